@@ -1,0 +1,15 @@
+"""What the core refuses. Each is raised before any state changes."""
+
+
+class InputError(ValueError):
+    """A spec, sample or snapshot that cannot be used."""
+
+    def __init__(self, field: str, message: str, row: int | None = None) -> None:
+        super().__init__(f"{field}{'' if row is None else f', row {row}'}: {message}")
+        self.field = field
+        self.row = row
+        self.message = message
+
+
+class NotMeasuredError(RuntimeError):
+    """There is nothing to predict from, since an output has never been measured."""

@@ -1,0 +1,1 @@
+"""Specs, messages and the snapshot document, each declared once."""
