@@ -1,0 +1,86 @@
+"""Forecasts from future inputs, with their bands and flags."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from livesysid.core.bands import half_widths
+from livesysid.core.blend import TRAINED
+from livesysid.core.engine import Engine
+from livesysid.core.errors import NotMeasuredError
+from livesysid.core.freerun import free_run
+from livesysid.core.jit import Floats, Table
+
+MARGIN = 0.1
+"""The share of the range learned from by which a value may leave it before it counts as extrapolating."""
+WARM = 30
+"""Updates of each output that end the warm-up."""
+
+
+class Forecast(NamedTuple):
+    """Each array has a row for each step and a column for each output."""
+
+    y: Floats
+    lower: Floats
+    upper: Floats
+    warming_up: bool
+    extrapolating: bool
+
+
+def active_members(engine: Engine) -> Table:
+    """The members that carry weight in some output's forecast."""
+    weights = engine.learned.standings["forecast_weight"].reshape(-1, engine.plan.members)
+    return np.flatnonzero(weights.any(axis=0))
+
+
+def is_warming_up(engine: Engine) -> bool:
+    standings = engine.learned.standings
+    trained = standings["trained"].reshape(-1, engine.plan.members).max(axis=1)
+    used = (standings["forecast_weight"] > 0) & (standings["trained"] >= TRAINED)
+    return bool(
+        trained.min() < WARM or engine.clock.unbroken < engine.plan.wiring.networks["depth"][used].max(initial=0)
+    )
+
+
+def check_measured(engine: Engine) -> None:
+    for name, seen in zip(engine.plan.spec.outputs, engine.live.signals["seen"][engine.inputs :], strict=True):
+        if not seen:
+            raise NotMeasuredError(f"{name!r} has not been measured yet, so there is nothing to predict from")
+
+
+def _held(engine: Engine, u: Floats) -> Floats:
+    """Each missing input takes the value before it."""
+    if not np.isnan(u).any():
+        return u
+    last = np.broadcast_to(engine.live.signals["last"][: engine.inputs], (len(u), 1, engine.inputs))
+    u = np.concatenate([last, u], axis=1)
+    latest = np.maximum.accumulate(np.where(np.isnan(u), 0, np.arange(u.shape[1])[:, None]), axis=1)
+    return np.ascontiguousarray(np.take_along_axis(u, latest, axis=1)[:, 1:])
+
+
+def _leaves(values: Floats, scales: Table) -> Table:
+    """For each candidate, whether any value leaves the range learned from."""
+    margin = MARGIN * (scales["high"] - scales["low"])
+    outside = (values < scales["low"] - margin) | (values > scales["high"] + margin)
+    return np.asarray(outside.any(axis=(1, 2)))
+
+
+def forecast(engine: Engine, u: Floats, measured: Floats, level: float, spreads: Table) -> list[Forecast]:
+    """u goes by candidate, step and input. `measured` holds the first step's outputs, or NaN."""
+    check_measured(engine)
+    live, learned, inputs = engine.live, engine.learned, engine.inputs
+    u, known = _held(engine, u), ~np.isnan(measured)
+    y = np.empty((*u.shape[:2], len(measured)))
+    signals = live.signals.copy()
+    signals["last"][inputs:][known] = measured[known]
+    scratch = np.empty_like(live.windows), engine.plan.work()
+    origin = live.windows, int(engine.clock.tick), active_members(engine)
+    free_run(engine.plan.wiring, learned, signals, *origin, measured, u, y, *scratch)
+    widths = half_widths(spreads, learned.scales[inputs:], u.shape[1], level)
+    if known.any():
+        y[:, 0, known] = measured[known]
+        widths[1:, known], widths[0, known] = widths[:-1, known], 0.0
+    extrapolating = _leaves(u, learned.scales[:inputs]) | _leaves(y, learned.scales[inputs:])
+    paths = zip(y, y - widths, y + widths, extrapolating.tolist(), strict=True)
+    warming_up = is_warming_up(engine)
+    return [Forecast(path, lower, upper, warming_up, outside) for path, lower, upper, outside in paths]

@@ -1,0 +1,266 @@
+"""The library's one class. It checks what users give it, and leaves the work to the modules beside it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from livesysid.core import snapshot
+from livesysid.core.columns import Signals, as_array, as_gaps, as_samples, check_size
+from livesysid.core.diagnostics import diagnostics
+from livesysid.core.engine import NO_GAPS, Engine
+from livesysid.core.errors import InputError
+from livesysid.core.forecast import Forecast, forecast
+from livesysid.core.jit import Floats
+from livesysid.core.linearize import linearize
+from livesysid.core.plan import Plan
+from livesysid.core.resolve import resolve
+from livesysid.core.rules import rules
+from livesysid.core.stream import BREAK
+from livesysid.schema import limits
+from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.snapshot import Snapshot
+from livesysid.schema.spec import ResolvedSpec, Spec
+
+History = tuple[Signals, Signals]
+QUICK = 1_500_000
+"""Arithmetic steps that take about a millisecond."""
+
+
+class Identifier:
+    """An online model of a plant: `learn` from samples, and `predict` from future inputs.
+
+    Samples are columns by name, or arrays with a row for each sample; None and NaN are missing values. Results are
+    arrays with a column for each output. No call may overlap one that changes the model.
+    """
+
+    def __init__(self, inputs: Sequence[str], outputs: Sequence[str], **options: Any) -> None:
+        """The options are those of a session: `sample_time`, `lags`, `ranges`, `seed` and `model`."""
+        self._start(self.from_spec(Spec(inputs=list(inputs), outputs=list(outputs), **options))._engine)
+
+    def _start(self, engine: Engine) -> Self:
+        self._engine = engine
+        self.spec: ResolvedSpec = engine.plan.spec
+        self._u, self._y = np.empty((1, len(self.spec.inputs))), np.empty((1, len(self.spec.outputs)))
+        self._single = len(self.spec.inputs) == len(self.spec.outputs) == 1 and self.spec.sample_time is None
+        return self
+
+    @classmethod
+    def _of(cls, engine: Engine) -> Self:
+        return cls.__new__(cls)._start(engine)
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> Self:
+        plan = Plan(resolve(spec))
+        return cls._of(Engine(plan, plan.learned(), plan.live()))
+
+    @classmethod
+    def from_snapshot(cls, document: Snapshot | Mapping[str, Any]) -> Self:
+        return cls._of(snapshot.from_document(Snapshot.model_validate(document)))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls._of(snapshot.from_bytes(data))
+
+    def snapshot(self) -> Snapshot:
+        return snapshot.to_document(self._engine)
+
+    def to_bytes(self) -> bytes:
+        """The snapshot in a compact binary form."""
+        return snapshot.to_bytes(self._engine)
+
+    def copy(self) -> Self:
+        return self._of(self._engine.copy())
+
+    @property
+    def next_offset(self) -> int:
+        return int(self._engine.clock.next_offset)
+
+    @property
+    def learning(self) -> bool:
+        """False freezes what was learned. Predictions, lags and error tracking carry on."""
+        return bool(self._engine.clock.learning)
+
+    @learning.setter
+    def learning(self, on: bool) -> None:
+        self._engine.clock.learning = on
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the model holds."""
+        engine = self._engine
+        return sum(array.nbytes for part in (engine.learned, engine.live, engine.plan.wiring) for array in part)
+
+    def is_quick(self, rows: int) -> bool:
+        """Whether learning or forecasting this many rows takes less than about a millisecond."""
+        plan, progress = self._engine.plan, self._engine.progress
+        if progress.remembered + rows > progress.review_at and self.learning:
+            return False
+        return rows * (plan.factor_size + 15 * plan.parameters) < QUICK
+
+    def table(self, u: Signals, y: Signals) -> tuple[Floats, Floats]:
+        """The samples as arrays, with the signals in the spec's order and NaN for what is missing."""
+        return as_samples("", u, y, self.spec.inputs, self.spec.outputs)
+
+    def learn(self, u: Signals, y: Signals, t: Any = None, restart: bool = False) -> Floats:
+        """For each sample in turn, predicts it and then learns it. Returns the predictions.
+
+        `t` holds times in seconds. `restart` declares a break before the first sample.
+        """
+        u, y = self.table(u, y)
+        clock, gaps, time = self._engine.clock, NO_GAPS, 0.0
+        if not len(y):
+            return np.empty(y.shape)
+        if t is not None:
+            previous = clock.time if clock.timed and not restart else None
+            gaps, time = as_gaps(t, len(y), self.spec.sample_time, previous, self._engine.plan.depth)
+        if restart:
+            gaps = np.concatenate([[BREAK], gaps[1:]])
+        predicted = self._engine.feed(u, y, gaps)
+        if predicted is None:
+            check_size("u", u, self.spec.inputs)
+            check_size("y", y, self.spec.outputs)
+        assert predicted is not None
+        if self.spec.sample_time is not None:
+            clock.time, clock.timed = time, t is not None
+        return predicted
+
+    def step(self, u: Signals, y: Signals) -> Floats:
+        """`learn` for one sample. Returns one prediction for each output."""
+        if self._single and isinstance(u, float) and isinstance(y, float):
+            self._u[0, 0], self._y[0, 0] = u, y
+            if (predicted := self._engine.feed(self._u, self._y, NO_GAPS)) is not None:
+                return predicted.ravel()
+        u, y = self.table(u, y)
+        if len(y) != 1:
+            raise InputError("y", f"has {len(y)} samples, and step takes one")
+        return self.learn(u, y).ravel()
+
+    def measure(self, offset: int, y: Signals) -> int:
+        """Learns outputs that were missing from the samples at `offset` onward. Returns how many caused an update."""
+        engine, outputs = self._engine, self.spec.outputs
+        y = check_size("y", as_array("y", y, outputs, partial=True), outputs)
+        if np.isnan(y).all():
+            raise InputError("y", "holds no value")
+        if offset + len(y) > self.next_offset:
+            raise InputError("offset", f"must name samples before {self.next_offset}, which is the next offset")
+        marks = engine.live.recent_marks[: engine.clock.tick]
+        rows = np.flatnonzero((marks["offset"] >= offset) & (marks["offset"] < offset + len(y)))
+        rows = rows[np.argsort(marks["offset"][rows])]
+        if len(rows) < len(y) or engine.clock.tick - 1 - marks["tick"][rows[0]] > limits.LATE:
+            raise InputError("offset", f"is more than {limits.LATE} sample periods behind the newest sample")
+        if (taken := ~np.isnan(y) & ~np.isnan(engine.live.recent[rows, engine.inputs :])).any():
+            row, column = np.argwhere(taken)[0]
+            raise InputError(f"y.{outputs[column]}", "was already measured", int(row))
+        return sum(engine.learn_late(int(r), late) for r, late in zip(rows, y, strict=True) if not np.isnan(late).all())
+
+    def retrain(self, u: Signals, y: Signals, passes: int = 1, t: Any = None) -> None:
+        """Makes more passes over samples, without counting them as part of the stream."""
+        trainee = self.copy()
+        trainee.learning = True
+        for _ in range(passes):
+            trainee.learn(u, y, t, restart=True)
+        self.adopt(trainee)
+
+    def adopt(self, other: "Identifier") -> None:
+        """Takes what another model of the same spec has learned."""
+        if other.spec is not self.spec and other.spec != self.spec:
+            raise InputError("snapshot", "belongs to a model with another spec")
+        self._engine.adopt(other._engine)
+
+    def _after(self, history: History | None) -> Engine:
+        if history is None:
+            return self._engine
+        u, y = as_samples("history.", *history, self.spec.inputs, self.spec.outputs)
+        check_size("history.u", u, self.spec.inputs)
+        check_size("history.y", y, self.spec.outputs)
+        if (absent := np.isnan(y).all(axis=0)).any():
+            raise InputError(f"history.y.{self.spec.outputs[absent.argmax()]}", "needs at least one value")
+        twin = self._engine.twin()
+        twin.run(np.hstack([u, y]))
+        return twin
+
+    def _one_row(self, field: str, values: Signals, names: list[str]) -> Floats:
+        array = check_size(field, as_array(field, values, names, partial=True), names)
+        if len(array) > 1:
+            raise InputError(field, "takes one value for each signal")
+        return array[0] if len(array) else np.full(len(names), np.nan)
+
+    def predict(
+        self,
+        u: Signals = None,
+        horizon: int | None = None,
+        measured: Signals = None,
+        history: History | None = None,
+        level: float = 0.95,
+    ) -> Forecast:
+        """Forecasts one step for each row of future inputs, or `horizon` steps if there are no inputs.
+
+        `measured` holds the outputs of the first step, if they are already known. `history` is a pair (u, y) to start
+        from, in place of the model's own recent samples. Nothing changes.
+        """
+        future = check_size("u", as_array("u", u, self.spec.inputs), self.spec.inputs)
+        if not self.spec.inputs:
+            if horizon is None or horizon < 1:
+                raise InputError("horizon", "is needed, since the session has no inputs")
+            future = np.empty((horizon, 0))
+        if horizon not in (None, len(future)):
+            raise InputError("horizon", f"differs from the {len(future)} future inputs")
+        return self._forecast("u", future[None], measured, history, level)[0]
+
+    def predict_many(
+        self, candidates: Signals, measured: Signals = None, history: History | None = None, level: float = 0.95
+    ) -> list[Forecast]:
+        """`predict` for each of many input sequences of one length."""
+        inputs, futures = self.spec.inputs, list[Floats]()
+        for n, candidate in enumerate(candidates):
+            futures.append(check_size(f"candidates.{n}", as_array(f"candidates.{n}", candidate, inputs), inputs))
+            if len(futures[n]) != len(futures[0]):
+                raise InputError(f"candidates.{n}", f"has {len(futures[n])} steps, and the first has {len(futures[0])}")
+        return self._forecast("candidates", np.array(futures), measured, history, level)
+
+    def _forecast(
+        self, field: str, u: Floats, measured: Signals, history: History | None, level: float
+    ) -> list[Forecast]:
+        if u.ndim < 3 or not u.shape[1]:
+            raise InputError(field, "needs at least one step of future inputs")
+        if not 0 < level < 1:
+            raise InputError("level", "must lie between 0 and 1")
+        first = self._one_row("measured", measured, self.spec.outputs)
+        return forecast(self._after(history), u, first, level, self._engine.live.spreads)
+
+    def linearize(
+        self, u: Signals = None, y: Signals = None, measured: Signals = None, history: History | None = None
+    ) -> Linearization:
+        """The forecast as a state-space model about the next sample, at the inputs `u` (by default the latest).
+
+        With `y`, the point is a steady one at those outputs. With `measured`, it is the sample after the measured one.
+        """
+        engine = self._after(history)
+        given = np.concatenate([self._one_row("u", u, self.spec.inputs), self._one_row("y", y, self.spec.outputs)])
+        point = np.where(np.isnan(given), engine.live.signals["last"], given)
+        if y is not None:
+            engine = engine.twin()
+            engine.run(np.tile(point, (engine.plan.depth + 1, 1)))
+        if measured is not None:
+            engine = engine.copy()
+            engine.clock.learning = False
+            engine.run(
+                np.concatenate([point[: engine.inputs], self._one_row("measured", measured, self.spec.outputs)])[None]
+            )
+        return linearize(engine, point[: engine.inputs], self.next_offset)
+
+    def rules(self) -> Rules:
+        return Rules(next_offset=self.next_offset, rules=rules(self._engine))
+
+    def diagnostics(self) -> Diagnostics:
+        return diagnostics(self._engine)
+
+
+def prepare() -> None:
+    """Compiles every kernel, or loads it from the cache, so that no later call has to."""
+    model = Identifier(["u"], ["y"], model={"kind": "arx"})
+    model.learn([0.0, 1.0], [0.0, None])
+    model.measure(1, [1.0])
+    model.predict([1.0])
+    model.rules()

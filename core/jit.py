@@ -1,0 +1,88 @@
+"""How kernels are compiled, cached and called, and how their tables are declared."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast, get_type_hints
+
+import numba
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Table = NDArray[Any]
+"""An array of rows. A plain class with annotated fields declares the row."""
+Index = Annotated[int, "unsigned"]
+"""A position in an array. Being unsigned, it spares kernels the test for a negative index."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they run without reference counts, which would cost more than the arithmetic.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_PIECE: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+
+
+@cache
+def _dtype(row: type) -> np.dtype[Any]:
+    kinds = {float: np.float64, int: np.int64, Index: np.uint32, bool: np.bool_}
+    fields = [(name, kinds[hint]) for name, hint in get_type_hints(row, include_extras=True).items()]
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+def table(row: type, *shape: int) -> Table:
+    return np.zeros(shape, _dtype(row))
+
+
+def table_of(row: type, rows: list[dict[str, Any]]) -> Table:
+    dtype = _dtype(row)
+    return np.array([tuple(fields.get(name, 0) for name in dtype.names or ()) for fields in rows], dtype)
+
+
+def kernel(function: Function) -> Function:
+    """A piece of an entry point. It is inlined, since passing tuples of arrays costs more than most pieces do."""
+    return cast(Function, numba.njit(**_PIECE)(function))
+
+
+def view(function: Function) -> Function:
+    """A kernel that returns part of an array, which without reference counts only Numba's own inlining allows."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered so that they vectorise. NaN and Infinity keep their meaning."""
+    return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **_PIECE)(function))
+
+
+@cache
+def _cache_folder() -> str:
+    # Numba notices a change only in the entry point's own file, so the folder is named after all the sources.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("livesysid")
+    return str(Path(base, hashlib.sha256(sources).hexdigest()[:16]))
+
+
+def entry(function: Function) -> Function:
+    """A kernel that Python calls, compiled on first use and kept on disk. It releases the GIL.
+
+    Later calls skip Numba's check of the argument types, which takes longer than a small model's update.
+    So callers must always pass C-ordered arrays of the same types.
+    """
+    config: Any = numba.config
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    users, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
+    with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+        dispatcher.enable_caching()
+    config.CACHE_DIR = users
+    compiled = None
+
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(Function, call)

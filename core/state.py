@@ -1,0 +1,169 @@
+"""All that a model holds, in two parts: what it has learned, and what follows the stream.
+
+Freezing, restoring and pinning concern the first part alone.
+"""
+
+from typing import NamedTuple
+
+from livesysid.core.jit import Floats, Table
+
+MEMORY = 4096
+"""Samples kept to learn from again when a scale changes."""
+RECENT = 2048
+"""Samples kept for late measurements and diagnostics. It covers the longest delay plus the largest lag."""
+HORIZON = 20
+"""Steps in a trial forecast."""
+
+
+class Scale:
+    """Networks see (value − centre) / span."""
+
+    centre: float
+    span: float
+    """0 until the signal has moved."""
+    low: float
+    """With `high`, the range that has been learned from, in the user's units."""
+    high: float
+    values: int
+    fixed: bool
+
+
+class Standing:
+    """What a network has learned beside its parameters."""
+
+    trained: int
+    noise: float
+    """`kalman`'s R."""
+    loss: float
+    weight: float
+    forecast_loss: float
+    forecast_weight: float
+
+
+class Progress:
+    """Counts of remembered samples."""
+
+    remembered: int
+    review_at: int
+    grown_at: int
+    """When a signal last outgrew its scale."""
+    replayed_until: int
+    """Relearning is paid for by later samples, up to this count."""
+
+
+class Mark:
+    """Where a logged sample stands in the stream."""
+
+    offset: int
+    """−1 for a sample that fills a gap in time."""
+    tick: int
+    after_break: bool
+
+
+class Learned(NamedTuple):
+    theta: Floats
+    factor: Floats
+    """U of each covariance P = U D Uᵀ: the part above the diagonal, column by column."""
+    variance: Floats
+    """D."""
+    standings: Table
+    scales: Table
+    progress: Table
+    memory: Floats
+    """A ring of the samples that were learned from, as they came."""
+    memory_marks: Table
+
+
+class Clock:
+    next_offset: int
+    tick: int
+    """Sample periods so far, those in gaps included."""
+    time: float
+    timed: bool
+    """Whether the latest sample came with a time."""
+    learning: bool
+    unbroken: int
+    """Samples since the latest break."""
+    clean: int
+    """Samples since the latest break or wild input. A network learns only if its lags reach no further."""
+    resting: bool
+    trial_age: int
+    """Steps taken in the trial forecast. It is negative in the pause before one."""
+    trials: int
+
+
+class Signal:
+    seen: int
+    last: float
+    """The latest value that was believed."""
+    unmeasured: int
+    """Samples since then."""
+    wild: int
+    """Wild values in a row."""
+    mean: float
+    """With `variance`, x̄ and s² of `dafm`."""
+    variance: float
+    calm_values: int
+    """Values since any signal last made a move."""
+    calm_mean: float
+    calm_variance: float
+    calm_trend: float
+    """A quicker mean than `calm_mean`."""
+
+
+class Record:
+    """A network's evidence of stability."""
+
+    updates: int
+    dropped: int
+    projections: int
+    gain: float
+    largest_gain: float
+    rate: float
+    tracing: int
+    """Samples until the network's traces are all zero."""
+    trial_error: float
+
+
+class Score:
+    """An output's squared errors, beside those of repeating the last value."""
+
+    measured: int
+    updates: int
+    steps: int
+    step_error: float
+    step_baseline: float
+    forecasts: int
+    forecast_error: float
+    forecast_baseline: float
+    recent_forecast_error: float
+    recent_forecast_baseline: float
+    trial_origin: float
+    """The last value when the trial forecast began."""
+
+
+class Spread:
+    """The squared error of past forecasts at one horizon."""
+
+    count: int
+    variance: float
+
+
+class Live(NamedTuple):
+    clock: Table
+    signals: Table
+    records: Table
+    scores: Table
+    spreads: Table
+    windows: Floats
+    """By member, tick and signal: rings of scaled values, with the member's own estimates where none was measured."""
+    traces: Floats
+    """∂estimate/∂θ for the estimates in the windows."""
+    trial_theta: Floats
+    trial_windows: Floats
+    recent: Floats
+    """A ring of the latest samples, as they came."""
+    recent_used: Floats
+    """The same with held inputs and predicted outputs in place of what was missing or wild."""
+    recent_predicted: Floats
+    recent_marks: Table
