@@ -1,0 +1,28 @@
+"""How to read a file, and the error that says why one cannot be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+class FileError(ValueError):
+    """The file is unreadable or ambiguous. The message names the line, the value and the cure."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """Each field is the `livesysid push` option of that name. None leaves it to the file."""
+
+    time: Sequence[str] = ()
+    """The time column, or a date column and a clock column."""
+    missing: Sequence[str] = ()
+    decimal: Literal[".", ","] | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header: int | None = None
+    row_names: bool = False
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    time_format: str | None = None
+    time_unit: Literal["ms", "s", "min", "h", "d", "excel"] | None = None
+    time_zone: str | None = None
