@@ -23,6 +23,9 @@ def is_trained(standing: Standing) -> bool:
 @kernel
 def weigh_step(standings: Table, estimates: Floats, measured: float) -> None:
     """weight ∝ (least loss / own loss)⁶. Each error is capped, so that one bad sample is soon forgiven."""
+    if len(standings) == 1:
+        standings[0].loss += (1 - STEP_MEMORY) * ((estimates[0] - measured) ** 2 - standings[0].loss)
+        return
     least = standings[0].loss
     for standing in standings:
         least = min(least, standing.loss)

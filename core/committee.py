@@ -67,7 +67,7 @@ def advance(
     if total == 0:
         return math.nan
     blended /= total
-    if updated and settings.members > 1:
+    if updated:
         # A member that could not predict shares the blend's error, and so keeps its standing.
         for member in range(settings.members):
             if math.isnan(work.estimate[member]):

@@ -15,7 +15,8 @@ from livesysid.core.wiring import NetworkRow, Wiring, Work
 @kernel
 def follow(signal: Signal, value: float, window: int) -> None:
     """Equations (7) and (8). Past `window` values, older ones fade."""
-    share = 1 / min(signal.seen, window)
+    signal.counted = min(signal.counted + 1, window)
+    share = 1 / signal.counted
     signal.mean += share * (value - signal.mean)
     signal.variance += share * ((value - signal.mean) ** 2 - signal.variance)
 

@@ -8,7 +8,7 @@ import numpy as np
 from livesysid.core.engine import Engine, in_order
 from livesysid.core.forecast import is_warming_up
 from livesysid.core.jit import Floats
-from livesysid.core.residuals import Residuals, poorly_excited
+from livesysid.core.residuals import EXCITATION_WINDOW, Residuals, poorly_excited
 from livesysid.core.state import HORIZON
 from livesysid.schema.insight import Accuracy, Diagnostics, Errors, Member, OutputDiagnostics
 
@@ -68,7 +68,8 @@ def diagnostics(engine: Engine) -> Diagnostics:
     }
     members = [member for output in outputs.values() for member in output.members]
     poor = poorly_excited(u, engine.learned.scales["span"][:inputs])
-    weak = [name for name, flagged in zip(spec.inputs, poor, strict=True) if flagged or engine.clock.resting]
+    idle = live.signals["calm_values"][inputs:].min() >= EXCITATION_WINDOW // 2
+    weak = [name for name, flagged in zip(spec.inputs, poor, strict=True) if flagged or idle]
     updates = int(live.scores["updates"].sum())
 
     def each(field: str) -> list[Any]:

@@ -14,6 +14,7 @@ from livesysid.core.state import HORIZON, Learned, Live
 from livesysid.core.stream import BREAK, NEVER, REFUSED, admit_late, stream
 
 NO_GAPS = np.zeros(0, np.int64)
+STATISTICS = ["counted", "mean", "variance"]
 
 
 def in_order(count: int, size: int) -> Table:
@@ -62,6 +63,7 @@ class Engine:
         for name in ("theta", "factor", "variance", "standings"):
             getattr(learned, name)[:] = getattr(twin.learned, name)
         self.live.spreads[:] = twin.live.spreads
+        self.live.signals[STATISTICS] = twin.live.signals[STATISTICS]
         records = self.live.records
         records["largest_gain"] = np.maximum(records["largest_gain"], twin.live.records["largest_gain"])
         self._prime()
@@ -113,6 +115,9 @@ class Engine:
         same = all(np.array_equal(getattr(self.learned, n), getattr(other.learned, n)) for n in ("theta", "scales"))
         for mine, theirs in zip(self.learned, other.learned, strict=True):
             mine[:] = theirs
+        # Retraining fits a dafm's rules to the statistics of all its passes. A saved snapshot's rest on fewer values.
+        fuller = other.live.signals["counted"] > self.live.signals["counted"]
+        self.live.signals[STATISTICS][fuller] = other.live.signals[STATISTICS][fuller]
         if not same:
             self._prime()
 

@@ -10,6 +10,7 @@ from livesysid.core.engine import Engine
 from livesysid.core.errors import NotMeasuredError
 from livesysid.core.freerun import free_run
 from livesysid.core.jit import Floats, Table
+from livesysid.core.state import HORIZON
 
 MARGIN = 0.1
 """The share of the range learned from by which a value may leave it before it counts as extrapolating."""
@@ -81,6 +82,7 @@ def forecast(engine: Engine, u: Floats, measured: Floats, level: float, spreads:
         y[:, 0, known] = measured[known]
         widths[1:, known], widths[0, known] = widths[:-1, known], 0.0
     extrapolating = _leaves(u, learned.scales[:inputs]) | _leaves(y, learned.scales[inputs:])
+    extrapolating |= u.shape[1] > max(engine.progress.remembered, HORIZON)
     paths = zip(y, y - widths, y + widths, extrapolating.tolist(), strict=True)
     warming_up = is_warming_up(engine)
     return [Forecast(path, lower, upper, warming_up, outside) for path, lower, upper, outside in paths]

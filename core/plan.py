@@ -17,6 +17,8 @@ from livesysid.schema.spec import ResolvedSpec
 
 MOST_TRACED = 8
 """Networks with longer output lags treat their own estimates as data."""
+TOGETHER = 4
+"""No member starts to learn before lags this long are filled, so that with short lags all start together."""
 
 
 def _check(spec: ResolvedSpec) -> None:
@@ -71,7 +73,7 @@ class Plan:
                 {
                     "signal": self.signals.index(layout.output),
                     "member": index % self.members,
-                    "depth": layout.depth,
+                    "depth": max(layout.depth, min(self.depth, TOGETHER)),
                     "first_regressor": len(rows["regressors"]),
                     "regressors": len(layout.regressors),
                     "first_block": len(rows["blocks"]),

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livesysid.core.guards import FENCE, LASTING, SPIKE
 from livesysid.core.jit import Floats, Table
+from livesysid.core.spikes import FENCE, LASTING, SPIKE
 from livesysid.core.state import MEMORY, Progress, Scale
 
-LONGEST_WAIT = 4 * MEMORY
+LONGEST_WAIT = 16 * MEMORY
 REPLAYS_A_SAMPLE = 4
 """Each new sample pays for relearning this many, which bounds the work on a stream that keeps changing its scale."""
 
@@ -56,7 +56,7 @@ def measure(values: Floats, is_input: bool, about_zero: bool) -> Extent:
         return Extent(low, 0.0, low, high)
     centre, width = float(values.mean()), high - low
     deviation = width * float(np.std((values - centre) / width))
-    return Extent(centre, max(math.sqrt(3) * deviation, (high - centre) / 3, (centre - low) / 3), low, high)
+    return Extent(centre, max(math.sqrt(3) * deviation, (high - centre) / 2, (centre - low) / 2), low, high)
 
 
 def _misfits(scale: Scale, extent: Extent, young: bool, is_input: bool) -> bool:

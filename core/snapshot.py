@@ -22,7 +22,8 @@ from livesysid.schema.spec import ResolvedSpec
 MAY_BE_MISSING = {"memory", "recent", "recent_used", "recent_predicted"}
 LEAST = {"clock.clean": -1, "clock.trial_age": -1000, "memory_marks.offset": -1, "recent_marks.offset": -1}
 """The counts that may be negative."""
-SIGNED = {"centre", "low", "high", "time", "last", "mean", "calm_mean", "calm_trend", "trial_origin", "calm_variance"}
+SIGNED = {"centre", "low", "high", "time", "last", "mean", "calm_mean", "calm_trend", "trial_origin"}
+SIGNED |= {"calm_variance", "wild_value", "jump"}
 """The other fields of a table that may."""
 
 

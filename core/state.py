@@ -100,13 +100,22 @@ class Signal:
     """Samples since then."""
     wild: int
     """Wild values in a row."""
+    wild_value: float
+    """The first of them."""
+    jump: float
+    """By how much it missed its prediction."""
+    counted: int
+    """Values behind `mean` and `variance`, which are x̄ and s² of `dafm`. It stops at the window."""
     mean: float
-    """With `variance`, x̄ and s² of `dafm`."""
     variance: float
     calm_values: int
     """Values since any signal last made a move."""
     calm_mean: float
     calm_variance: float
+    calm_roughness: float
+    """The mean squared change from one value to the next."""
+    calm_error: float
+    """The mean squared error of its predictions."""
     calm_trend: float
     """A quicker mean than `calm_mean`."""
 

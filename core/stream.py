@@ -4,9 +4,10 @@ import math
 
 from livesysid.core import dafm
 from livesysid.core.committee import advance
-from livesysid.core.guards import SPIKE, is_resting, is_wild, watch_rest, widen
 from livesysid.core.jit import Floats, Table, entry, kernel
+from livesysid.core.rest import is_resting, note_error, watch_rest
 from livesysid.core.scale import scaled
+from livesysid.core.spikes import LASTING, believe, note_jump, widen
 from livesysid.core.state import MEMORY, RECENT, Learned, Live, Score
 from livesysid.core.trials import step_trial
 from livesysid.core.wiring import Wiring, Work
@@ -25,25 +26,6 @@ def _too_large(values: Floats) -> bool:
     for i in range(values.size):
         found |= bool(abs(flat[i]) > MAGNITUDE)
     return found
-
-
-@kernel
-def _believe(learned: Learned, live: Live, s: int, value: float, is_input: bool) -> float:
-    """The value to use: a missing or wild input holds its last value, and such an output is NaN."""
-    clock, scale, signal = live.clock[0], learned.scales[s], live.signals[s]
-    if math.isnan(value):
-        return signal.last if is_input and signal.seen else math.nan
-    if scale.values == 0:
-        scale.values, scale.low, scale.high = 1, value, value
-        scale.centre = scale.centre if scale.fixed else value
-    if signal.seen == 0:
-        clock.clean, signal.last = 0, value
-    signal.wild = signal.wild + 1 if is_wild(scale, value) else 0
-    if signal.wild > (0 if is_input else SPIKE):
-        clock.clean = -1
-    if 0 < signal.wild <= SPIKE:
-        return signal.last if is_input else math.nan
-    return value
 
 
 @kernel
@@ -67,7 +49,7 @@ def _enter(wiring: Wiring, learned: Learned, live: Live, sample: Floats) -> None
 def _accept(wiring: Wiring, learned: Learned, live: Live, s: int, value: float, learning: bool) -> None:
     signal, window = live.signals[s], wiring.settings[0].statistics_window
     signal.seen, signal.last, signal.unmeasured = signal.seen + 1, value, 0
-    if window:
+    if window and not live.clock[0].resting and not 0 < signal.wild <= LASTING:
         dafm.follow(signal, value, window)
     if learning:
         widen(learned.scales[s], signal, learned.progress[0], value)
@@ -81,11 +63,14 @@ def _score(score: Score, value: float, predicted: float, last: float) -> None:
 
 
 @kernel
-def _remember(learned: Learned, live: Live) -> None:
+def _remember(learned: Learned, live: Live, inputs: int) -> None:
     progress, row = learned.progress[0], live.clock[0].tick & (RECENT - 1)
     at = progress.remembered & (MEMORY - 1)
     for s in range(live.recent.shape[1]):
-        learned.memory[at, s] = live.recent[row, s]
+        value, signal = live.recent[row, s], live.signals[s]
+        # A stuck sensor would pass for a lasting change.
+        doubtful = s >= inputs and signal.wild == 1 and value == signal.wild_value
+        learned.memory[at, s] = math.nan if doubtful else value
     learned.memory_marks[at] = live.recent_marks[row]
     progress.remembered += 1
 
@@ -97,7 +82,7 @@ def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
     row = clock.tick & (RECENT - 1)
     raw, sample = live.recent[row], live.recent_used[row]
     for s in range(len(sample)):
-        sample[s] = _believe(learned, live, s, raw[s], s < settings.inputs)
+        sample[s] = believe(wiring, learned, live, s, raw[s])
     watch_rest(clock, learned.scales, live.signals, sample, settings.inputs)
     learning = clock.learning and not clock.resting
     _enter(wiring, learned, live, sample)
@@ -110,6 +95,8 @@ def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
             predicted = signal.last if signal.seen else math.nan
         elif not math.isnan(sample[s]):
             _score(live.scores[output], sample[s], predicted, signal.last)
+            note_error(signal, predicted - sample[s])
+        note_jump(signal, raw[s], predicted)
         live.scores[output].measured += not math.isnan(raw[s])
         live.recent_predicted[row, output] = predicted
     for s in range(len(sample)):
@@ -119,7 +106,7 @@ def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
             live.signals[s].unmeasured += 1
             sample[s] = live.recent_predicted[row, s - settings.inputs]
     if learning:
-        _remember(learned, live)
+        _remember(learned, live, settings.inputs)
     clock.tick, clock.unbroken, clock.clean = clock.tick + 1, clock.unbroken + 1, clock.clean + 1
 
 
@@ -170,7 +157,9 @@ def admit_late(wiring: Wiring, learned: Learned, live: Live, row: int, output: i
     seen, predicted = live.signals[s].seen, live.recent_predicted[row, output]
     live.recent[row, s] = value
     live.scores[output].measured += 1
-    if math.isnan(_believe(learned, live, s, value, False)):
+    believed = believe(wiring, learned, live, s, value)
+    note_jump(live.signals[s], value, predicted)
+    if math.isnan(believed):
         return False
     if seen and not math.isnan(predicted):
         _score(live.scores[output], value, predicted, live.signals[s].last)

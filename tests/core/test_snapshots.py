@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from livesysid.core import Identifier, InputError
+from tests.core.plants import KINDS, lag, new, trained, uniform
+
+
+def document(model):
+    return json.loads(model.snapshot().model_dump_json())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_document_carries_on_bit_for_bit_through_late_results_and_a_full_memory(kind):
+    u = uniform(5000)
+    y = np.where(np.arange(5000) % 7 < 3, np.nan, lag(u))
+    (model := new(kind)).learn(u[:4500], y[:4500])
+    loaded = Identifier.from_snapshot(document(model))
+    for each in model, loaded:
+        each.measure(4494, [0.1])
+        each.learn(20 * u[4500:], 20 * y[4500:])
+    assert loaded.to_bytes() == model.to_bytes()
+
+
+def test_a_default_session_is_at_most_a_megabyte():
+    model, _ = trained(n=6000, size=0.05)
+    assert max(model.nbytes, len(model.to_bytes()), len(model.snapshot().model_dump_json())) < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("theta", lambda old: old[1:]),
+        ("theta", lambda old: [None, *old[1:]]),
+        ("theta", lambda old: [1e9, *old[1:]]),
+        ("variance", lambda old: [-1.0, *old[1:]]),
+        ("standings.weight", lambda old: [2.0]),
+        ("clock.trial_age", lambda old: [20]),
+        ("clock.unbroken", lambda old: [1.5]),
+        ("scales.span", lambda old: [-1, 1]),
+        ("extra", lambda old: [0]),
+    ],
+)
+def test_a_damaged_document_is_refused_by_name(name, values):
+    damaged = document(trained("arx", 50)[0])
+    damaged["state"][name] = values(damaged["state"].get(name))
+    with pytest.raises(InputError) as refusal:
+        Identifier.from_snapshot(damaged)
+    assert refusal.value.field == f"snapshot.state.{name}"
+
+
+def test_a_document_from_a_newer_release_is_refused():
+    with pytest.raises(ValidationError, match="version"):
+        Identifier.from_snapshot(document(new()) | {"version": 1000})
+
+
+SMALL = trained("arx", 60, size=0.05)[0]
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.data(), st.sampled_from([None, -1e300, -1.0, 0.0, 1e-300, 0.5, 3.0, 2.0**53, 1e99, 1e299]))
+def test_any_document_that_loads_gives_finite_answers(data, value):
+    edited = document(SMALL)
+    array = edited["state"][data.draw(st.sampled_from(sorted(edited["state"])))]
+    array[data.draw(st.integers(0, len(array) - 1))] = value
+    try:
+        model = Identifier.from_snapshot(edited)
+    except InputError:
+        return
+    model.diagnostics(), model.rules()
+    assert np.isfinite(model.predict(uniform(30))[:3]).all()
+    assert np.isfinite(model.learn(uniform(100), lag(uniform(100)))[1:]).all()
+    model.diagnostics()
+
+
+def test_damaged_bytes_are_refused():
+    data = SMALL.to_bytes()
+    flipped = bytearray(data)
+    flipped[len(data) // 2] ^= 1
+    for damaged in b"", data[:-100], bytes(flipped):
+        with pytest.raises(InputError, match="damaged"):
+            Identifier.from_bytes(damaged)
