@@ -1,0 +1,65 @@
+// One block of one member at a time: its membership curves, and its rules as sentences.
+
+import { fill, h, offer } from "../dom.js";
+import { count, percent, plural } from "../format.js";
+import { canvas, seriesName } from "../plot.js";
+import { NO_SAMPLES, card } from "./card.js";
+import { PANELS, drawMemberships } from "./memberships.js";
+
+/** Each half shows two lines until the rule is clicked, as a consequent can have hundreds of terms. */
+function sentence(rule, n) {
+  const then = rule.text.lastIndexOf(` THEN ${rule.concludes} = `);
+  const half = (word, text) => h("span", { class: "half" }, h("b", {}, word), text.slice(word.length));
+  const number = h("span", { class: "number", style: `border-color: var(--${seriesName(n)})` }, rule.number);
+  const halves = [half("IF", rule.text.slice(0, then)), half("THEN", rule.text.slice(then + 1))];
+  return h("details", {}, h("summary", {}, number, halves));
+}
+
+/** The member to show first: the heaviest that has curves to draw. */
+function mostTelling(members) {
+  const rank = (rules) => rules[0].weight + 2 * rules.some((rule) => rule.premise.length);
+  return [...members].sort(([, a], [, b]) => rank(b) - rank(a))[0][0];
+}
+
+function panelGroups(inputs) {
+  const starts = Array.from({ length: Math.ceil(inputs / PANELS) }, (_, n) => n * PANELS);
+  return starts.map((first) => [first, `${first + 1} to ${Math.min(first + PANELS, inputs)} of ${inputs}`]);
+}
+
+export function rules(view) {
+  const plot = canvas(view.signal);
+  const selects = [h("select"), h("select"), h("select")];
+  const [member, block, panels] = selects;
+  const list = h("div", { class: "sentences scroll" });
+  const caption = h("p", { class: "muted" });
+  let fetched = {};
+
+  async function render() {
+    if (!view.session.next_offset) return NO_SAMPLES;
+    const { output, revision } = view;
+    if (fetched.revision !== revision) fetched = { revision, ...(await view.call("/rules", { query: { output } })) };
+    const members = Map.groupBy(fetched.rules, (rule) => rule.member);
+    offer(
+      member,
+      [...members].map(([name, [{ weight }]]) => [name, `${name} (${percent(weight)})`]),
+      mostTelling(members),
+    );
+    const blocks = Map.groupBy(members.get(member.value), (rule) => rule.block);
+    offer(
+      block,
+      [...blocks].map(([name, all]) => [name, `${name} (${plural(all.length, "rule")})`]),
+    );
+    const shown = blocks.get(block.value);
+    offer(panels, panelGroups(shown[0].premise.length));
+    for (const select of selects) select.parentElement.hidden = select.length < 2;
+    fill(list, shown.map(sentence));
+    const legend = "x@2 is x two samples ago. Click a long rule to see all of it.";
+    fill(caption, `As of sample ${count(fetched.next_offset)}. ${legend}`);
+    plot.hidden = !shown[0].premise.length;
+    if (!plot.hidden) await drawMemberships(plot, shown, Number(panels.value));
+  }
+
+  const controls = ["Member", "Block", "Curves"].map((text, n) => h("label", { hidden: true }, text, selects[n]));
+  const body = [h("div", { class: "split" }, plot, list), caption];
+  return card(view, { name: "rules", title: "Rules", controls, body, render, every: 10_000 });
+}

@@ -1,0 +1,76 @@
+// Plotly, in the page's colours.
+
+import { h } from "./dom.js";
+
+const CONFIG = {
+  displaylogo: false,
+  showTips: false,
+  // Named one by one, as Plotly's own set includes a button that uploads the data to its cloud.
+  modeBarButtons: [["zoom2d", "pan2d", "autoScale2d", "toImage"]],
+  doubleClick: "autosize",
+};
+const SERIES = 8;
+
+export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+
+export const seriesName = (n) => `series-${n % SERIES}`;
+
+/** Plotly reads tags and entities in every label. Each signal's name goes through this first. */
+export const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+export function axis(title, options = {}) {
+  return {
+    title: { text: literal(title), standoff: 6, font: { size: 11 } },
+    gridcolor: colour("grid"),
+    zerolinecolor: colour("border"),
+    spikecolor: colour("muted"),
+    spikethickness: -2,
+    exponentformat: "e",
+    minexponent: 7,
+    hoverformat: ",.7~g",
+    automargin: true,
+    ...options,
+  };
+}
+
+export function line(name, x, y, tint, style = {}) {
+  return { name: literal(name), x, y, mode: "lines", line: { color: colour(tint), width: 1.5, ...style } };
+}
+
+/** A line cannot show a value between two nulls, so sparse values, such as lab results, are drawn as dots. */
+export function readings(name, x, y, tint) {
+  const measured = y.filter((value) => value !== null).length;
+  const sparse = measured < 0.8 * y.length || measured < 2;
+  const marker = { color: colour(tint), size: measured > 300 ? 3 : 6 };
+  return { ...line(name, x, y, tint), ...(sparse && { mode: "markers", marker }) };
+}
+
+/** Makes an element for `draw`. It follows its box's size until the signal aborts. */
+export function canvas(signal) {
+  const element = h("div", { class: "plot" });
+  const observer = new ResizeObserver(() => element.data && element.offsetWidth && Plotly.Plots.resize(element));
+  observer.observe(element);
+  signal.addEventListener("abort", () => {
+    observer.disconnect();
+    Plotly.purge(element);
+  });
+  return element;
+}
+
+export async function draw(element, traces, layout) {
+  // A reply can arrive after the user has left for another session.
+  if (!element.isConnected) return;
+  const common = {
+    autosize: true,
+    margin: { l: 56, r: 12, t: 28, b: 36 },
+    font: { family: "system-ui, sans-serif", size: 11, color: colour("muted") },
+    paper_bgcolor: colour("card"),
+    plot_bgcolor: colour("card"),
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    hovermode: "x unified",
+    hoverlabel: { namelength: -1, bordercolor: colour("border"), font: { color: colour("text") } },
+    uirevision: true,
+  };
+  await Plotly.react(element, traces, { ...common, ...layout }, CONFIG);
+}
