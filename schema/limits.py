@@ -29,3 +29,14 @@ VALUES = 2_000_000
 PASSES = 1_000
 LATE = 1_000
 """How many sample periods behind the newest sample a measurement may arrive."""
+BODY = 64 * 2**20
+"""Bytes in one request."""
+MESSAGE = 4 * 2**20
+"""Bytes in one WebSocket message."""
+RETRAIN = 200_000_000
+"""Passes times stored samples in one retrain."""
+SNAPSHOTS = 1_000
+"""Saved snapshots of one session."""
+SESSION_PAGE = 1_000
+IDEMPOTENCY_KEYS = 100
+"""How many of a session's latest retrains are remembered by their keys."""

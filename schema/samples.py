@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, GetPydanticSchema
 
 from livesysid.schema import limits
 from livesysid.schema.base import Flag, Message, Number, Offset
@@ -13,7 +13,10 @@ def _listed(column: Any) -> Any:
 
 
 _Values = Annotated[list[Number | None], Field(max_length=limits.BATCH, fail_fast=True)]
-_Times = Annotated[list[Number | str], Field(max_length=limits.BATCH, fail_fast=True)]
+# One error for a bad time, in place of one for each side of the union.
+_ONE_ERROR = {"custom_error_type": "time", "custom_error_message": "Input should be finite seconds or ISO 8601 text"}
+_Time = Annotated[Number | str, GetPydanticSchema(lambda source, handler: {**handler(source), **_ONE_ERROR})]
+_Times = Annotated[list[_Time], Field(max_length=limits.BATCH, fail_fast=True)]
 
 Column = Annotated[_Values, BeforeValidator(_listed, json_schema_input_type=_Values | Number | None)]
 """A lone number is a column of one, and null is a value that was not measured."""

@@ -1,16 +1,17 @@
 """Sessions and their saved snapshots."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field, Strict
+from pydantic import Discriminator, Field, RootModel, Strict, Tag
 
 from livesysid.schema import limits
 from livesysid.schema.base import Flag, Message, Name
 from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import Spec
 
-SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
+SessionId = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
 class NewSession(Spec):
@@ -22,6 +23,20 @@ class SessionFromSnapshot(Message):
     snapshot: Snapshot
 
 
+def _source(body: Any) -> str:
+    from_snapshot = "snapshot" in body if isinstance(body, dict) else isinstance(body, SessionFromSnapshot)
+    return "SessionFromSnapshot" if from_snapshot else "NewSession"
+
+
+class Creation(RootModel[NewSession | SessionFromSnapshot]):
+    """A spec, or a snapshot to carry on from."""
+
+    root: Annotated[
+        Annotated[NewSession, Tag("NewSession")] | Annotated[SessionFromSnapshot, Tag("SessionFromSnapshot")],
+        Discriminator(_source),
+    ]
+
+
 class Session(Spec):
     id: str
     created: datetime
@@ -29,6 +44,8 @@ class Session(Spec):
     """The oldest sample that is stored."""
     next_offset: int
     learning: bool
+    warning: str | None = None
+    """Set if damaged snapshots left the model other than it was. A restore or a retrain clears it."""
 
 
 class SessionSummary(Message):

@@ -1,0 +1,1 @@
+"""The REST service: routes, live sessions and the store."""

@@ -1,0 +1,73 @@
+"""The application factory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+from livesysid.core import prepare
+from livesysid.service import bodies, page, problems
+from livesysid.service.access import Access
+from livesysid.service.gate import Gate
+from livesysid.service.live.backend import Backend
+from livesysid.service.live.registry import Registry
+from livesysid.service.metrics import Metrics
+from livesysid.service.routes import health, model, openapi, samples, sessions, snapshots, stream
+from livesysid.service.settings import Settings
+from livesysid.service.store.database import Database
+
+DESCRIPTION = """\
+Learns a plant's dynamics while it runs. Create a session with your signals' names, post samples in their own units,
+and ask for forecasts. The examples build on one another, starting from **create_session**.
+
+`/v1/sessions/{id}/stream` is a WebSocket that takes the bodies of **post_samples**, and acknowledges each in turn.
+"""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Migrates the database and loads the kernels, so that the first request waits for neither."""
+    database, metrics = Database(settings.database.get_secret_value()), Metrics()
+    database.open(settings.database_wait)
+    prepare()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
+        registry = Registry(Backend(settings, database, metrics))
+        try:
+            yield {"registry": registry, "large_bodies": asyncio.Semaphore(bodies.LARGE_AT_ONCE)}
+            await registry.close()
+        finally:
+            registry.backend.close()
+            database.close()
+
+    app = FastAPI(
+        title="livesysid",
+        version="1",
+        description=DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.database_name = database.name
+    # `include_router` would put FastAPI's own handler back in front of each route.
+    for module in (sessions, samples, model, snapshots, health):
+        app.router.routes += module.router.routes
+    app.router.routes.append(stream.route)
+    page.mount(app)
+    openapi.complete(app)
+    problems.handle_in(app)
+    app.add_middleware(Gate, Access(settings, database), metrics, settings.access_log)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.lower().rstrip("/") for origin in settings.allowed_origins],
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After"],
+        )
+    return app

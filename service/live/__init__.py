@@ -1,0 +1,1 @@
+"""Sessions in memory, and every operation on them."""

@@ -1,0 +1,124 @@
+"""A sample's way to the disk: compare with what is stored, learn, commit."""
+
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from livesysid.core import Identifier, InputError
+from livesysid.schema.samples import Acknowledgement, Batch
+from livesysid.service.errors import ConflictError, GoneError, NotFoundError
+from livesysid.service.live.batches import Floats, Table, as_table, by_name
+from livesysid.service.live.session import LiveSession
+from livesysid.service.live.state import State
+from livesysid.service.store import samples
+from livesysid.service.store.samples import Records, Samples
+
+SMALL_TABLE = 20_000
+"""Values that are quicker to convert than to hand to a thread."""
+
+
+class Appended(NamedTuple):
+    start: int
+    """The offset of the batch's first sample."""
+    previous_offset: int
+    """The session's `next_offset` before it."""
+    outputs: list[str]
+    predicted: Floats
+
+    def acknowledge(self, first: int, stop: int) -> Acknowledgement:
+        """For some of the batch's rows."""
+        return Acknowledgement.model_construct(
+            next_offset=max(self.previous_offset, self.start + stop),
+            predicted=by_name(self.outputs, self.predicted[first:stop]),
+        )
+
+
+async def append(session: LiveSession, batch: Batch, key: int | None = None) -> Appended:
+    """`key` binds the batch to one life of the session's id."""
+    return await session.run(
+        lambda state: _append(state, batch, key),
+        trusts=lambda state: batch.offset is None or batch.offset == state.head.next_offset,
+    )
+
+
+async def _append(state: State, batch: Batch, key: int | None) -> Appended:
+    head, outputs = state.head, state.model.spec.outputs
+    if key not in (None, head.session):
+        raise NotFoundError("The session was deleted.")
+    small = sum(map(len, batch.u.values())) + sum(map(len, batch.y.values())) < SMALL_TABLE
+    table = await state.backend.work.run_unless(small, as_table, state.model, batch)
+    start = head.next_offset if batch.offset is None else batch.offset
+    if start == head.next_offset:
+        predicted = await _learn_and_commit(state, table)
+    else:
+        predicted = await _stored_predictions(state, start, table)
+        if (known := len(predicted)) < len(table.y):
+            try:
+                predicted = np.concatenate([predicted, await _learn_and_commit(state, table.after(known))])
+            except InputError as error:
+                raise InputError(error.field, error.message, None if error.row is None else error.row + known) from None
+    return Appended(start, head.next_offset, outputs, predicted)
+
+
+async def _learn_and_commit(state: State, table: Table) -> Floats:
+    backend = state.backend
+    # Losing a race with the live model would cost a whole recovery.
+    model, state.ahead = (state.model.copy(), False) if state.contended else (state.model, True)
+    try:
+        predicted, seconds = await backend.work.run_unless(model.is_quick(len(table.y)), _learn, model, table)
+    except InputError:
+        state.ahead = False
+        raise
+    head, blocks = samples.extend(
+        state.head, Samples(state.head.next_offset, _records(state, table, predicted), table.stamps)
+    )
+    await backend.committer.append(head, blocks)
+    state.head, state.model, state.ahead = head._replace(revision=head.revision + 1), model, False
+    state.replay_seconds += seconds
+    backend.metrics.samples.inc(len(predicted))
+    if state.snapshot_due:
+        await state.checkpoint()
+    return predicted
+
+
+def _learn(model: Identifier, table: Table) -> tuple[Floats, float]:
+    began = perf_counter()
+    return model.learn(table.u, table.y, table.t, table.restart), perf_counter() - began
+
+
+def _records(state: State, table: Table, predicted: Floats) -> Records:
+    records = np.zeros(len(predicted), state.layout)
+    records["u"], records["y"], records["predicted"] = table.u, table.y, predicted
+    records["t"] = np.nan if table.t is None else table.t
+    if table.restart:
+        records["restart"][0] = True
+    if not state.head.learning:
+        records["frozen"] = True
+    return records
+
+
+async def _stored_predictions(state: State, start: int, table: Table) -> Floats:
+    """For the rows that are a retry, once they are found to be just that."""
+    head, expected = state.head, state.head.next_offset
+    if start > expected:
+        raise ConflictError(f"Offset {start} would leave a gap: the next sample is {expected}.", expected)
+    if start < head.first_offset:
+        raise GoneError(
+            f"Samples before {head.first_offset} are not stored, so this retry cannot be checked.", expected
+        )
+    old, spec = (await state.read(start, start + len(table.y))).records, state.model.spec
+    new = _records(state, table, np.full_like(table.y, np.nan))[: len(old)]
+    # The first posting held null where a late measurement has since been filled in.
+    new["y"] = np.where(old["late"] & np.isnan(new["y"]), old["y"], new["y"])
+    fields = {"u": [f"u.{name}" for name in spec.inputs], "y": [f"y.{name}" for name in spec.outputs]}
+    for field, names in (fields | {"t": ["t"], "restart": ["restart"]}).items():
+        differs = (old[field] != new[field]) & ~(np.isnan(old[field]) & np.isnan(new[field]))
+        if differs.any():
+            row, column = np.argwhere(differs.reshape(len(old), -1))[0]
+            raise ConflictError(
+                f"{names[column]}, row {row}: differs from the stored sample {start + row}. "
+                f"The next sample is {expected}.",
+                expected,
+            )
+    return np.array(old["predicted"], np.float64)

@@ -1,0 +1,103 @@
+"""Questions to a model. None of them changes it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from livesysid.core import Forecast as Arrays
+from livesysid.core import Identifier, InputError
+from livesysid.schema import limits
+from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest, Origin, Path
+from livesysid.schema.insight import Linearization, Rules
+from livesysid.service.errors import ConflictError
+from livesysid.service.live import recovery
+from livesysid.service.live.batches import by_name
+from livesysid.service.live.changes import adopting
+from livesysid.service.live.session import LiveSession
+from livesysid.service.live.state import State
+from livesysid.service.store import snapshots
+
+T = TypeVar("T")
+
+
+async def _pinned(state: State, id: int) -> Identifier:
+    if not (state.pinned and state.pinned[0] == id):
+        stored = await state.backend.database.look(snapshots.get, state.head, id)
+        if stored.automatic:
+            raise ConflictError(f"Snapshot {id} is automatic and will be pruned. Save one, and pin that.")
+        state.pinned = id, await state.backend.work.run(recovery.decode, stored)
+    return await adopting(state, state.pinned[1])
+
+
+async def ask(
+    session: LiveSession, question: Callable[[Identifier], T], snapshot: int | None = None, rows: int | None = None
+) -> T:
+    """A question about a few `rows` is answered at once. Any other goes to a copy, so that samples do not wait."""
+
+    async def operation(state: State) -> tuple[T] | Identifier:
+        model = state.model if snapshot is None else await _pinned(state, snapshot)
+        if rows is not None and model.is_quick(rows):
+            return (question(model),)
+        return model.copy() if model is state.model else model
+
+    result = await session.run(operation)
+    return result[0] if isinstance(result, tuple) else await session.backend.work.run(question, result)
+
+
+def _history(origin: Origin) -> tuple[object, object] | None:
+    return origin.history and (origin.history.u, origin.history.y)
+
+
+def _steps(request: ForecastRequest) -> int:
+    futures = request.candidates or [request.u or {}]
+    return sum(max(map(len, u.values()), default=request.horizon or 0) for u in futures)
+
+
+def _path(outputs: list[str], forecast: Arrays) -> Path:
+    return Path.model_construct(
+        y=by_name(outputs, forecast.y),
+        lower=by_name(outputs, forecast.lower),
+        upper=by_name(outputs, forecast.upper),
+        extrapolating=forecast.extrapolating,
+    )
+
+
+def _forecast(request: ForecastRequest, model: Identifier) -> Forecast | CandidateForecasts:
+    outputs, history = model.spec.outputs, _history(request)
+    if _steps(request) * len(outputs) > limits.VALUES:
+        field = "candidates" if request.candidates else "u" if request.u else "horizon"
+        raise InputError(field, f"asks for more than {limits.VALUES} values, counted as steps times outputs")
+    if request.candidates is None:
+        one = model.predict(request.u, request.horizon, request.measured, history, request.level)
+        path = dict(_path(outputs, one))
+        return Forecast.model_construct(next_offset=model.next_offset, warming_up=one.warming_up, **path)
+    if request.u is not None or request.horizon is not None:
+        raise InputError("candidates", "takes the place of u and horizon")
+    many = model.predict_many(request.candidates, request.measured, history, request.level)
+    return CandidateForecasts.model_construct(
+        next_offset=model.next_offset, warming_up=many[0].warming_up, candidates=[_path(outputs, f) for f in many]
+    )
+
+
+async def predict(session: LiveSession, request: ForecastRequest) -> Forecast | CandidateForecasts:
+    few = request.history is None and request.candidates is None
+    return await ask(session, partial(_forecast, request), request.snapshot, _steps(request) if few else None)
+
+
+async def linearize(session: LiveSession, request: LinearizeRequest) -> Linearization:
+    return await ask(
+        session,
+        lambda model: model.linearize(request.u, request.y, request.measured, _history(request)),
+        request.snapshot,
+    )
+
+
+async def rules(session: LiveSession, output: str | None) -> Rules:
+    def question(model: Identifier) -> Rules:
+        if output is not None and output not in model.spec.outputs:
+            raise InputError("output", f"is not one of {model.spec.outputs}")
+        found = model.rules()
+        found.rules = [rule for rule in found.rules if output in (None, rule.output)]
+        return found
+
+    return await ask(session, question)

@@ -1,0 +1,108 @@
+"""The sessions in memory, the longest idle of which leave when the budget is spent."""
+
+import asyncio
+import re
+import secrets
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection
+
+from livesysid.core import Identifier
+from livesysid.schema.sessions import ID_PATTERN, NewSession, Session, SessionFromSnapshot
+from livesysid.service.live.backend import Backend
+from livesysid.service.live.session import LiveSession
+from livesysid.service.live.state import State
+from livesysid.service.store import heads, sessions, snapshots
+from livesysid.service.store.heads import Head
+
+WORTH_SAVING = 0.02
+"""Seconds of replay that make it cheaper to snapshot a session as it leaves memory."""
+SAVING_AT_ONCE = 8
+SHUTDOWN_SECONDS = 10
+
+
+class Registry:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._live = OrderedDict[str, LiveSession]()
+        self._bytes = 0
+        self._budget = backend.settings.memory_mb * 2**20
+        self._saving = set[asyncio.Task[None]]()
+        backend.metrics.live_sessions.set_function(lambda: len(self._live))
+        backend.metrics.live_bytes.set_function(lambda: self._bytes)
+
+    @contextmanager
+    def use(self, id: str) -> Iterator[LiveSession]:
+        """A session that is in use stays in memory, so all of its requests meet at one lock."""
+        if session := self._live.get(id):
+            self._live.move_to_end(id)
+        elif re.fullmatch(ID_PATTERN, id):
+            session = self._live[id] = LiveSession(self.backend, id)
+        else:
+            raise heads.missing(id[:80])
+        session.users += 1
+        try:
+            yield session
+        finally:
+            session.users -= 1
+            size = session.state.nbytes if session.state else 0
+            self._bytes += size - session.counted_bytes
+            session.counted_bytes = size
+            if not size and not session.users:
+                del self._live[id]
+            if self._bytes > self._budget:
+                self._evict()
+
+    def _evict(self) -> None:
+        leaving = []
+        for session in self._live.values():
+            if self._bytes <= self._budget:
+                break
+            if not session.users:
+                leaving.append(session)
+                self._bytes -= session.counted_bytes
+        for session in leaving:
+            state = self._live.pop(session.id).state
+            self.backend.metrics.evictions.inc()
+            if state and not state.ahead and state.replay_seconds > WORTH_SAVING and len(self._saving) < SAVING_AT_ONCE:
+                task = asyncio.create_task(state.checkpoint())
+                self._saving.add(task)
+                task.add_done_callback(self._saving.discard)
+
+    async def create(self, request: NewSession | SessionFromSnapshot) -> Session:
+        id, backend = request.id or secrets.token_hex(8), self.backend
+
+        def build() -> tuple[Identifier, bytes | None]:
+            if isinstance(request, NewSession):
+                return Identifier.from_spec(request), None
+            model = Identifier.from_snapshot(request.snapshot)
+            return model, model.to_bytes()
+
+        def store(connection: Connection) -> tuple[Head, Session]:
+            head = sessions.create(connection, id, model.spec, model.next_offset, model.learning)
+            if data:
+                head = heads.put(connection, snapshots.open_epoch(connection, head, data, None))
+            return head, sessions.describe(connection, id)
+
+        model, data = await backend.work.run(build)
+        head, description = await backend.database.write(store)
+        with self.use(id) as session:
+            if session.users == 1:
+                session.state = State(backend, head, model)
+        return description
+
+    async def delete(self, session: LiveSession) -> None:
+        await self.backend.database.write(sessions.remove, session.id)
+        session.state = None
+
+    async def close(self) -> None:
+        """Snapshots the sessions with the longest replays first, for as long as a shutdown can wait."""
+        states = [s.state for s in self._live.values() if s.state and not s.users and not s.state.ahead]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SHUTDOWN_SECONDS):
+                await asyncio.gather(*self._saving)
+                for state in sorted(states, key=lambda state: -state.replay_seconds):
+                    if state.unsaved:
+                        await state.checkpoint()

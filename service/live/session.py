@@ -1,0 +1,61 @@
+"""One session's turn-taking: with other requests by a lock, and with other processes by the stored revision."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from livesysid.core import InputError, NotMeasuredError
+from livesysid.service.errors import NotFoundError, ServiceError, StaleError, UnavailableError
+from livesysid.service.live.backend import Backend
+from livesysid.service.live.state import State, load
+from livesysid.service.store import heads
+
+T = TypeVar("T")
+ATTEMPTS = 30
+CONTENDED = 100
+
+
+class LiveSession:
+    def __init__(self, backend: Backend, id: str) -> None:
+        self.backend = backend
+        self.id = id
+        self.state: State | None = None
+        self.users = 0
+        self.counted_bytes = 0
+        self.retraining = asyncio.Lock()
+        self._lock = asyncio.Lock()
+
+    async def run(self, operation: Callable[[State], Awaitable[T]], trusts: Callable[[State], bool] | None = None) -> T:
+        """Runs an operation alone on the state as it is stored, and again if its write loses to another process.
+
+        The lock is held until the commit, so no request sees what is not yet stored. An operation that `trusts` the
+        state in memory is sure to write, so its compare-and-swap can stand in for reading the revision first.
+        """
+        async with self._lock:
+            for attempt in range(ATTEMPTS):
+                state = self.state
+                trusted = not attempt and state and not (state.ahead or state.contended) and trusts and trusts(state)
+                try:
+                    return await operation(state if state and trusted else await self._current())
+                except StaleError:
+                    self.backend.metrics.conflicts.inc()
+                except (InputError, NotMeasuredError, ServiceError) as refusal:
+                    # A refusal that rests on unchecked memory may be wrong.
+                    if not trusted or isinstance(refusal, UnavailableError):
+                        raise
+        raise UnavailableError("Other replicas keep changing this session. Send the request again.")
+
+    async def _current(self) -> State:
+        try:
+            head = await self.backend.database.look(heads.get, self.id)
+        except NotFoundError:
+            self.state = None
+            raise
+        old = self.state
+        if old and not old.ahead and old.head == head:
+            old.contended = max(0, old.contended - 1)
+            return old
+        self.state = None
+        self.state = await load(self.backend, self.id, None if old is None or old.ahead else old)
+        self.state.contended = CONTENDED if old else 0
+        return self.state

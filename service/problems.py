@@ -1,0 +1,95 @@
+"""Every error as an RFC 9457 problem."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from livesysid.core import InputError, NotMeasuredError
+from livesysid.schema.problem import Fault, Problem
+from livesysid.service import errors
+
+MEDIA_TYPE = "application/problem+json"
+FAULTS = 20
+"""The most that one problem lists."""
+log = logging.getLogger(__name__)
+
+_STATUS: dict[type[Exception], int] = {
+    ClientDisconnect: 400,
+    errors.UnauthorisedError: 401,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.TooSlowError: 408,
+    errors.ConflictError: 409,
+    NotMeasuredError: 409,
+    errors.GoneError: 410,
+    errors.TooLargeError: 413,
+    errors.DamagedError: 500,
+    errors.UnavailableError: 503,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+EXPECTED = (*_STATUS, InputError, RequestValidationError, HTTPException)
+
+# Pydantic names the branch of a union in an error's path. The user wrote no such key.
+_SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapshot"}
+_BRANCHES = {
+    "model": {"auto", "hfnn", "fnn", "dafm", "arx"},
+    "learner": {"gradient", "stable", "kalman"},
+    "rate": {"constrained-float", "Rates"},
+    "output_mean": {"constrained-int", "literal['all']"},
+}
+
+
+def _fault(error: Mapping[str, Any]) -> Fault:
+    path: list[str | int] = []
+    for part in error["loc"]:
+        if part not in (_BRANCHES.get(str(path[-1]), ()) if path else _SOURCES):
+            path.append(part)
+    row = path.pop() if path and isinstance(path[-1], int) else None
+    field = ".".join(str(part)[:250] for part in path) or "body"
+    return Fault(field=field, row=row, message=error["msg"].removeprefix("Value error, ")[:2000])
+
+
+def _problem(status: int, detail: str, **more: Any) -> Problem:
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, **more)
+
+
+def _invalid(faults: Sequence[Fault], status: int = 422) -> Problem:
+    first = faults[0]
+    row = "" if first.row is None else f", row {first.row}"
+    return _problem(status, f"{first.field}{row}: {first.message}", errors=faults)
+
+
+def describe(error: Exception) -> Problem:
+    if isinstance(error, RequestValidationError):
+        found = error.errors()
+        return _invalid([_fault(e) for e in found[:FAULTS]], 400 if found[0]["type"] == "json_invalid" else 422)
+    if isinstance(error, InputError):
+        return _invalid([Fault(field=error.field, row=error.row, message=error.message)])
+    if isinstance(error, HTTPException):
+        known = {404: "There is no such route. /docs lists them.", 405: "This route does not take that method."}
+        return _problem(error.status_code, known.get(error.status_code, error.detail))
+    if status := _STATUS.get(type(error)):
+        if status == 500:
+            log.error("Stored data is damaged", extra={"reason": str(error)})
+        return _problem(status, str(error), expected_offset=getattr(error, "expected_offset", None))
+    return _problem(500, "The service failed. Its log has the reason.")
+
+
+def respond(error: Exception) -> Response:
+    problem = describe(error)
+    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
+    return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, MEDIA_TYPE)
+
+
+def handle_in(app: FastAPI) -> None:
+    async def handler(_: Request, error: Exception) -> Response:
+        return respond(error)
+
+    for kind in (*EXPECTED, Exception):
+        app.add_exception_handler(kind, handler)

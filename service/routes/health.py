@@ -1,0 +1,38 @@
+"""What orchestrators and monitors ask."""
+
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy import select
+
+from livesysid.schema.health import Health
+from livesysid.service.routes import lean
+from livesysid.service.routes.lean import Sessions
+from livesysid.service.routes.openapi import refusing
+from livesysid.service.store.tables import heads
+
+router = lean.router("operations", prefix="")
+
+
+@router.get("/healthz")
+async def get_health() -> Health:
+    """The process is up."""
+    return Health(status="ok")
+
+
+@router.get("/readyz", responses=refusing(503))
+async def get_readiness(registry: Sessions) -> Health:
+    """The database answers too."""
+    await registry.backend.database.look(lambda connection: connection.scalar(select(heads.c.session).limit(1)))
+    return Health(status="ok")
+
+
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={
+        200: {"description": "Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
+    },
+)
+async def get_metrics(registry: Sessions) -> Response:
+    """This process's metrics."""
+    return Response(generate_latest(registry.backend.metrics.registry), media_type=CONTENT_TYPE_LATEST)

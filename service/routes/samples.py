@@ -1,0 +1,58 @@
+"""Posting samples and late measurements, and reading them back."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
+
+from livesysid.schema import limits
+from livesysid.schema.samples import Acknowledgement, Batch, Measured, Measurement, SamplePage
+from livesysid.service.live import appending, changes, downloads
+from livesysid.service.routes import lean
+from livesysid.service.routes.lean import Live
+from livesysid.service.routes.openapi import examples, refusing
+
+router = lean.router("samples")
+
+Start = Annotated[int, Query(ge=0, le=2**53, description="An offset. Reading begins at the oldest stored one from it.")]
+_BATCHES = examples(
+    three_samples={"offset": 0, "u": {"heater": [40, 40, 55]}, "y": {"temp": [21.3, 21.4, 21.6]}},
+    not_measured={"offset": 3, "u": {"heater": 55}, "y": {"temp": None}},
+    after_a_break={"u": {"heater": 0}, "y": {"temp": 20.9}, "restart": True},
+)
+
+
+@router.post("/{id}/samples", responses=refusing(409, 410))
+async def post_samples(session: Live, body: Annotated[Batch, _BATCHES]) -> Acknowledgement:
+    """Predicts each sample and then learns it. The batch is committed whole before the reply, or not at all."""
+    appended = await appending.append(session, body)
+    return appended.acknowledge(0, len(appended.predicted))
+
+
+@router.get("/{id}/samples")
+async def get_samples(
+    session: Live, start: Start = 0, limit: Annotated[int, Query(ge=1, le=limits.BATCH)] = 1000
+) -> SamplePage:
+    """Stored samples, with the predictions that were made for them."""
+    return await downloads.page(session, start, limit)
+
+
+@router.get(
+    "/{id}/samples.csv",
+    response_class=Response,
+    responses={200: {"description": "One row a sample.", "content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
+async def download_samples(
+    session: Live, start: Start = 0, limit: Annotated[int, Query(ge=1, le=2**53)] = 2**53
+) -> Response:
+    """All stored samples as CSV, or those from `start`."""
+    headers = {"Content-Disposition": f'attachment; filename="{session.id}.csv"'}
+    return StreamingResponse(await downloads.as_csv(session, start, limit), headers=headers, media_type="text/csv")
+
+
+@router.post("/{id}/measurements", responses=refusing(410))
+async def post_measurements(
+    session: Live, body: Annotated[Measurement, examples(lab_result={"offset": 3, "y": {"temp": 21.9}})]
+) -> Measured:
+    """Fills outputs that were null, and learns each once, against its own sample's regressor."""
+    return await changes.measure(session, body)
