@@ -51,6 +51,8 @@ class Layout:
     """The decimal mark on which all columns agree."""
     top: set[tuple[str, ...]]
     """The rows above the samples, which a logger writes again when it restarts."""
+    labels: set[str]
+    """The words that begin those rows. What follows them, such as a date, may differ the next time."""
 
     def find(self, wanted: str) -> int:
         """The index of the column with this name, or this number from 1."""
@@ -127,6 +129,7 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
         least = 0 if ragged else min(width, max((i + 1 for i, name in enumerate(names) if name), default=width))
     point_is_usual = separator in (",", " ", None)
     marks = {shown_mark(cell, point_is_usual=point_is_usual) for row in samples for cell in row} - {None}
+    top = {tuple(row) for row in rows[:start] if any(map(is_word, row))}
     return Layout(
         names=names,
         has_header=header is not None,
@@ -135,16 +138,19 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
         least=least,
         labelled=labelled,
         mark=marks.pop() if len(marks) == 1 else None,
-        top={tuple(row) for row in rows[:start] if any(map(is_word, row))},
+        top=top,
+        labels=set() if labelled else {row[0] for row in top if is_word(row[0])},
     )
 
 
 def _named_header(rows: list[Row], wanted: Sequence[str], start: int) -> int | None:
-    """The row that has the most of the wanted names. Of equals, the nearest to the samples."""
+    """The row that has the most of the wanted names. Of equals, the nearest above the samples."""
     keys = {_key(name) for name in wanted if not name.isdecimal()}
-    scores = [(len(keys & set(map(_key, row))), k) for k, row in enumerate(rows[: start + 1]) if row and keys]
-    score, header = max(scores, default=(0, 0))
-    return header if score else None
+    if not keys:
+        return None
+    score, _, header = max((len(keys & set(map(_key, row))), k if k <= start else -k, k) for k, row in enumerate(rows))
+    # A logger that restarts writes its header again.
+    return rows.index(rows[header]) if score else None
 
 
 def _likely_header(above: list[Row], usual: set[int]) -> int | None:
@@ -156,10 +162,8 @@ def _likely_header(above: list[Row], usual: set[int]) -> int | None:
     for k in reversed(range(len(above))):
         row = above[k]
         titles = [cell for i, cell in enumerate(row) if i in usual and cell.strip() and not is_number(cell)]
-        if is_blank(row) or (header is None and not any(map(str.isalnum, "".join(row)))):
-            continue
         if 2 * len(titles) <= len(usual):
-            if header is not None:
+            if header is not None and best > len(usual) // 2:
                 break
             continue
         score = len({title for title in titles if any(map(str.isalpha, title))})

@@ -26,3 +26,7 @@ class FileOptions:
     time_format: str | None = None
     time_unit: Literal["ms", "s", "min", "h", "d", "excel"] | None = None
     time_zone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise FileError(f"--separator must be one character, or tab, or space, and not {self.separator!r}")

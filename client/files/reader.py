@@ -112,14 +112,12 @@ class Reader:
                 keep[k] = False
             elif k < layout.body:
                 self._leave_out(lines[k], "above the table")
-            elif is_word(row[0]) > layout.labelled or not any(is_number(self._cell(row, i)) for i in self._signals):
+            elif not any(is_number(row[i]) for i in self._signals if i < len(row)) or (
+                is_word(row[0]) and not layout.labelled and 0 not in self._signals
+            ):
                 self._leave_out(lines[k], "units or notes under the header")
                 keep[k] = False
         return Chunk(list(compress(rows, keep)), list(compress(lines, keep)), progress)
-
-    @staticmethod
-    def _cell(row: Row, column: int) -> str:
-        return row[column] if column < len(row) else ""
 
     def _read(self, chunk: Chunk) -> Block | None:
         rows, lines = self._sample_rows(chunk)
@@ -175,7 +173,7 @@ class Reader:
         layout, width = self._layout, len(self._layout.names)
         if is_blank(row):
             return "empty"
-        if tuple(row) in layout.top:
+        if tuple(row) in layout.top or row[0] in layout.labels:
             return "repeats the header"
         label = row[0].strip() or row[len(row) > 1].strip()
         if not label.lstrip("-")[:1].isdigit():

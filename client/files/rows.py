@@ -2,9 +2,8 @@
 
 import csv
 import io
-import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -64,12 +63,13 @@ def open_rows(path: Path, options: FileOptions) -> Iterator[Source]:
         except LookupError:
             raise FileError(f"--encoding {encoding} is not a known text encoding") from None
         with text:
-            sample = "".join(text.readlines(SAMPLE))[: 4 * SAMPLE]
+            sample = "".join(text.readlines(SAMPLE))[: 4 * SAMPLE].replace("\0", "")
             text.seek(0)
             dialect = clevercsv.Detector().detect(sample, delimiters=options.separator or ",;\t| ")
             separator = options.separator or (dialect and dialect.delimiter) or "\t"
             quote = (dialect and dialect.quotechar == "'" and "'") or '"'
-            yield Source(_text_chunks(text, separator, quote), separator)
+            size = path.stat().st_size or 1
+            yield Source(_text_chunks(text, separator, quote, lambda: min(1, raw.tell() / size)), separator)
 
 
 def _take(rows: Iterator[Row]) -> list[Row]:
@@ -79,8 +79,7 @@ def _take(rows: Iterator[Row]) -> list[Row]:
     return taken
 
 
-def _text_chunks(text: io.TextIOWrapper, separator: str, quote: str) -> Iterator[Chunk]:
-    size = os.fstat(text.fileno()).st_size or 1
+def _text_chunks(text: io.TextIOWrapper, separator: str, quote: str, progress: Callable[[], float]) -> Iterator[Chunk]:
     # Between columns that are aligned with white space, a tab is one more space.
     lines = (line.expandtabs().strip() + "\n" for line in text) if separator == " " else text
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
@@ -95,7 +94,7 @@ def _text_chunks(text: io.TextIOWrapper, separator: str, quote: str) -> Iterator
         starts = list(range(first, reader.line_num + 1))
         if len(starts) != len(rows):
             starts = list(_starts(rows, first, separator))
-        yield Chunk(rows, starts, text.buffer.tell() / size)
+        yield Chunk(rows, starts, progress())
 
 
 def _starts(rows: list[Row], line: int, separator: str) -> Iterator[int]:

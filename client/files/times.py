@@ -20,7 +20,7 @@ EXCEL_EPOCH = 25_569
 
 _EPOCH = datetime(1970, 1, 1)
 _UNIT_IN_NAME = re.compile(r"(?:^|[\W_])(?:(ms|msec|millis\w*)|(mins?|minutes?)|(h|hrs?|hours?)|(d|days?))\W*$")
-_STAMP = re.compile(r"\s*(.*?\d{2}|.*?[/.-]\d)(?:[\s,T_]+(\d{1,2}[:.]\d\d.*))?\s*", re.DOTALL)
+_STAMP = re.compile(r"\s*(.*?\d)(?:[\s,T_]+(\d{1,2}[:.]\d\d.*))?\s*", re.DOTALL)
 _CLOCK = re.compile(
     r"(?:(\d+) days?,? )?(\d+)[:.]([0-5]\d)(?:[:.]([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"
     r" ?(z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
@@ -154,10 +154,12 @@ class TimeColumn:
         if len(read) < len(clocks):
             raise self._unreadable(cells[row := clocks.index(None)], lines[row])
         days = self._read_days(dates, cells, lines)
-        local = np.array([days[text] for text in dates]) * float(DAY) + [clock[0] for clock in read]
+        local: NDArray[np.float64] = np.array([days[text] for text in dates]) * float(DAY) + [
+            clock[0] for clock in read
+        ]
         if read[0][1] is None:
             return self._in_zone(local)
-        return local - [clock[1] or 0 for clock in read]
+        return local - np.array([clock[1] or 0 for clock in read], np.float64)
 
     def _read_days(self, dates: list[str], cells: Sequence[str], lines: Sequence[int]) -> dict[str, int]:
         """Each date's day, in the one order of day, month and year that fits them all."""

@@ -1,0 +1,79 @@
+"""What the commands share: reaching the service, tables, and errors as one line."""
+
+import io
+import sys
+import time
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from livesysid.client import Client
+
+FIRST_CONTACT = 3
+"""Seconds to wait for a service that is just starting. One that has answered gets the client's longer patience."""
+
+
+class Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # A name such as `Temp (°C)` must not stop the command on a console that lacks the character.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
+
+def fail(reason: object) -> click.ClickException:
+    """An error on one line, which cannot carry a terminal's control codes."""
+    return click.ClickException("".join(c if c.isprintable() else " " for c in str(reason)))
+
+
+@contextmanager
+def connect(url: str | None) -> Iterator["Client"]:
+    """A client whose errors, and those of the user's files and values, end the command with one line."""
+    from livesysid.client import Client, ServiceError
+
+    try:
+        with Client(url) as client:
+            deadline = time.monotonic() + FIRST_CONTACT
+            while not client.healthy():
+                if time.monotonic() > deadline:
+                    raise fail(f"no service answers at {client.url}; start one with `livesysid serve`, or pass --url")
+                time.sleep(0.1)
+            yield client
+    except ServiceError as error:
+        hint = " (the command takes its key from LIVESYSID_API_KEY)" if error.status == 401 else ""
+        raise fail(f"{error}{hint}") from error
+    except BrokenPipeError:
+        raise  # Click ends quietly when a reader such as `head` has had enough.
+    except (ValueError, OSError) as error:
+        raise fail(error) from error
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+
+
+def print_table(rows: Sequence[Sequence[str]], align: str) -> None:
+    """`align` has < or > for each column."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, align, widths, strict=True)
+        click.echo(
+            "  ".join(f"{cell:{side}{width - _width(cell) + len(cell)}}" for cell, side, width in cells).rstrip()
+        )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def assignment(text: str, option: str) -> tuple[str, list[float]]:
+    """`NAME=1,2` as a name and numbers. The name may itself hold `=`, or be left out."""
+    name, _, values = text.rpartition("=")
+    try:
+        return name.strip(), [float(value) for value in values.split(",")] if values else []
+    except ValueError:
+        raise fail(f"{option} {text}: give NAME=NUMBERS, with commas between the numbers") from None

@@ -1,0 +1,138 @@
+"""The connection to a service, and the routes that belong to no one session."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from types import TracebackType
+from typing import Any, Self
+
+from livesysid.client.errors import ConflictError, UnavailableError
+from livesysid.client.session import Session
+from livesysid.client.transport import Transport, decode
+from livesysid.schema import limits, sessions
+from livesysid.schema.models import Model
+from livesysid.schema.problem import Problem
+from livesysid.schema.sessions import SessionSummary
+from livesysid.schema.snapshot import Snapshot
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+def _checked(session_id: str) -> str:
+    # The id becomes part of a path.
+    if not re.fullmatch(sessions.ID_PATTERN, session_id):
+        raise ValueError(
+            f"{session_id!r} is not a session id: use up to 64 of A-Z a-z 0-9 . _ -, and begin with a letter or digit"
+        )
+    return session_id
+
+
+class Client:
+    """`url` and `api_key` default to LIVESYSID_URL and LIVESYSID_API_KEY.
+
+    A request may take `timeout` seconds. While the service is unavailable, it is repeated for `retry_for` seconds.
+    """
+
+    def __init__(
+        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 120, retry_for: float = 60
+    ) -> None:
+        url = url or os.environ.get("LIVESYSID_URL") or DEFAULT_URL
+        self._transport = Transport(url, api_key or os.environ.get("LIVESYSID_API_KEY"), timeout, retry_for)
+        self.url = self._transport.url
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.http.close()
+
+    def create(
+        self,
+        session_id: str | None = None,
+        *,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        sample_time: float | None = None,
+        lags: Mapping[str, Sequence[int]] | None = None,
+        ranges: Mapping[str, Sequence[float]] | None = None,
+        seed: int | None = None,
+        model: Model | Mapping[str, Any] | str | None = None,
+        exist_ok: bool = False,
+    ) -> Session:
+        """With `exist_ok`, a session that has this id and these signals is opened as it is."""
+        if isinstance(inputs, str) or isinstance(outputs, str):
+            raise ValueError("inputs and outputs must be lists of names")
+        body = {
+            "inputs": list(inputs),
+            "outputs": list(outputs),
+            "sample_time": sample_time,
+            "lags": lags and {name: [int(lag) for lag in used] for name, used in lags.items()},
+            "ranges": ranges and {name: [float(end) for end in ends] for name, ends in ranges.items()},
+            "seed": seed,
+            "model": {"kind": model} if isinstance(model, str) else model,
+        }
+        return self._create(session_id, body, (list(inputs), list(outputs)), exist_ok=exist_ok)
+
+    def create_from_snapshot(self, session_id: str | None, snapshot: Snapshot | Mapping[str, Any]) -> Session:
+        document = Snapshot.model_validate(snapshot)
+        return self._create(session_id, {"snapshot": document}, (document.spec.inputs, document.spec.outputs))
+
+    def _create(
+        self, session_id: str | None, body: dict[str, Any], signals: tuple[list[str], list[str]], exist_ok: bool = False
+    ) -> Session:
+        # With an id chosen here, a repeated request cannot make a second session.
+        body["id"] = session_id = uuid.uuid4().hex if session_id is None else _checked(session_id)
+        try:
+            if content := self._transport.change("POST", "/v1/sessions", body, repeated=409):
+                return Session(self._transport, decode(sessions.Session, content))
+        except ConflictError:
+            if not exist_ok:
+                raise
+        session = self.session(session_id)
+        # After a lost reply, a session that holds samples was there before.
+        if (session.inputs, session.outputs) == signals and (
+            exist_ok or session.info.first_offset == session.next_offset
+        ):
+            return session
+        detail = f"session {session_id!r} exists, with inputs {session.inputs} and outputs {session.outputs}"
+        raise ConflictError(Problem(title="Conflict", status=409, detail=detail))
+
+    def session(self, session_id: str) -> Session:
+        """Opens a session that exists."""
+        info = self._transport.call(sessions.Session, "GET", f"/v1/sessions/{_checked(session_id)}")
+        return Session(self._transport, info)
+
+    def sessions(self, prefix: str | None = None) -> Iterator[SessionSummary]:
+        """Every session, or those whose ids begin with the prefix, in the order of their ids."""
+        params: dict[str, Any] = {"limit": limits.SESSION_PAGE} | ({"prefix": prefix} if prefix else {})
+        while True:
+            page = self._transport.call(sessions.SessionPage, "GET", "/v1/sessions", params=params)
+            yield from page.sessions
+            if page.next is None:
+                return
+            params["after"] = page.next
+
+    def healthy(self) -> bool:
+        """Whether the service answers now."""
+        return self._answers("/healthz")
+
+    def ready(self) -> bool:
+        """Whether it also reaches its database."""
+        return self._answers("/readyz")
+
+    def _answers(self, path: str) -> bool:
+        try:
+            self._transport.once("GET", path)
+        except UnavailableError:
+            return False
+        return True
+
+    def metrics(self) -> str:
+        """In Prometheus' text format."""
+        return self._transport.retry(lambda: self._transport.once("GET", "/metrics")).decode()

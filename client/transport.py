@@ -1,0 +1,116 @@
+"""Requests, and when it is safe to repeat them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx
+import tenacity
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+
+from livesysid.client.errors import ServiceError, UnavailableError, from_problem, unreachable
+from livesysid.schema.problem import Problem
+
+Reply = TypeVar("Reply", bound=BaseModel)
+Result = TypeVar("Result")
+
+
+def encode(body: dict[str, Any]) -> bytes:
+    """JSON, with null for NaN, and without the fields that are None."""
+    return to_json({name: value for name, value in body.items() if value is not None}, inf_nan_mode="null")
+
+
+def decode(kind: type[Reply], content: str | bytes) -> Reply:
+    try:
+        # A newer service may say more than this client knows.
+        return kind.model_validate_json(content, extra="ignore")
+    except ValidationError as error:
+        detail = f"the reply is not a livesysid {kind.__name__}; check the address"
+        raise ServiceError(Problem(title="Unexpected reply", status=500, detail=detail)) from error
+
+
+def refusal(status: int, content: str | bytes) -> ServiceError:
+    try:
+        return from_problem(Problem.model_validate_json(content, extra="ignore"))
+    except ValidationError:
+        # A proxy answers in its own format.
+        title = httpx.codes.get_reason_phrase(status)
+        detail = f"the address answered {status} {title}, and not as livesysid does"
+        return from_problem(Problem(title=title, status=status, detail=detail))
+
+
+def never_arrived(error: UnavailableError) -> bool:
+    return isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
+
+
+class Transport:
+    def __init__(self, url: str, api_key: str | None, timeout: float, retry_for: float) -> None:
+        try:
+            address = httpx.URL(url if "://" in url else f"http://{url}")
+        except httpx.InvalidURL as error:
+            raise ValueError(f"the service's address is not a URL: {error}") from None
+        if address.scheme not in ("http", "https") or not address.host:
+            raise ValueError("the service's address must look like http://HOST:PORT")
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise ValueError("the API key must be printable ASCII")
+        self.url = str(address.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
+        self.authorization = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
+        self.timeout = timeout
+        self.retry_for = retry_for
+        self.http = httpx.Client(
+            base_url=self.url,
+            headers=self.authorization | {"Content-Type": "application/json"},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
+        )
+
+    def retry(self, attempt: Callable[[], Result], safe: Callable[[UnavailableError], bool] = lambda _: True) -> Result:
+        """Repeats the attempt while the service is unavailable, until `retry_for` after its first failure."""
+        backoff = tenacity.wait_random_exponential(multiplier=0.05, max=2)
+        failures: list[float] = []
+
+        def out_of_time(state: tenacity.RetryCallState) -> bool:
+            failures.append(state.seconds_since_start or 0)
+            return failures[-1] - failures[0] >= self.retry_for
+
+        again = tenacity.retry_if_exception(lambda error: isinstance(error, UnavailableError) and safe(error))
+        return tenacity.Retrying(retry=again, wait=backoff, stop=out_of_time, reraise=True)(attempt)
+
+    @contextmanager
+    def open(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
+        """One attempt, whose reply is still to be read."""
+        try:
+            with self.http.stream(method, path, **request) as response:
+                if not response.is_success:
+                    raise refusal(response.status_code, response.read())
+                yield response
+        except httpx.TransportError as error:
+            raise unreachable(self.url, error) from error
+
+    def once(self, method: str, path: str, body: dict[str, Any] | None = None, **request: Any) -> bytes:
+        with self.open(method, path, content=None if body is None else encode(body), **request) as response:
+            return response.read()
+
+    def call(
+        self, kind: type[Reply], method: str, path: str, body: dict[str, Any] | None = None, **request: Any
+    ) -> Reply:
+        """For a request that does the same however often it arrives."""
+        return decode(kind, self.retry(lambda: self.once(method, path, body, **request)))
+
+    def change(self, method: str, path: str, body: dict[str, Any] | None, *, repeated: int) -> bytes | None:
+        """For a request that is refused with the status `repeated` the second time that it arrives.
+
+        None means that an earlier attempt, whose reply was lost, seems to have done the work.
+        """
+        doubts = []
+
+        def note(error: UnavailableError) -> bool:
+            doubts.append(not never_arrived(error))
+            return True
+
+        try:
+            return self.retry(lambda: self.once(method, path, body), note)
+        except ServiceError as error:
+            if error.status == repeated and any(doubts):
+                return None
+            raise
