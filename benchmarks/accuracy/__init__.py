@@ -1,0 +1,1 @@
+"""The default model's accuracy beside padasip's and River's. docs/accuracy.md has the method."""
