@@ -51,7 +51,7 @@ def _noise(standing: Standing, error: float, uncertainty: float) -> float:
 
 @kernel
 def filter_step(
-    net: NetworkRow, wiring: Wiring, learned: Learned, standing: Standing, error: float, work: Work
+    net: NetworkRow, wiring: Wiring, learned: Learned, standing: Standing, error: float, traced: bool, work: Work
 ) -> bool:
     """The step for a unit error, Pg / S with S = R + gᵀPg, and P ← (P − PggᵀP / S) / λ.
 
@@ -62,6 +62,9 @@ def filter_step(
     if not (uncertainty < 1e100 and abs(error) < 1e50):
         return False
     total = _noise(standing, error, uncertainty)
+    if traced:
+        # Through a long run of its own estimates a network is far from linear in θ. Doubting the step keeps P honest.
+        total += uncertainty + error**2
     inverse, growth = 1 / total, 1 / net.forgetting
     start = 0
     for j in range(len(variance)):

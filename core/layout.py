@@ -14,7 +14,7 @@ from livesysid.schema.models import Block, Gradient, Kalman, Network, Rates
 from livesysid.schema.spec import ResolvedSpec
 
 FIELD = "model.blocks"
-BOXES = {"centre": (-100.0, 100.0), "width": (0.02, 100.0), "consequent": (-1e4, 1e4)}
+BOXES = {"centre": (-100.0, 100.0), "width": (0.05, 100.0), "consequent": (-1e4, 1e4)}
 """What the projection keeps each kind of parameter within, on scaled signals."""
 
 
@@ -35,6 +35,11 @@ def _consequent_inputs(block: Block) -> list[str]:
 
 def _degree(block: Block) -> int:
     return {"constant": 0, "linear": 1, "polynomial": block.degree}[block.consequent]
+
+
+def _evenly(count: int, random: np.random.RandomState) -> Floats:
+    """Values spread evenly over −1 to 1, in a random order. Independent draws can fall too close to tell apart."""
+    return (2 * random.permutation(count) + 1) / count - 1
 
 
 def _in_order(blocks: list[Block]) -> list[Block]:
@@ -130,27 +135,43 @@ class Layout:
 
     def parameters(self, block: Block, random: np.random.RandomState) -> list[Parameters]:
         """Centres, widths and consequents, rule by rule. Unequal consequents give the premises a gradient."""
+        if self.network.adaptation:
+            return self._adaptive_parameters(block, random)
         premise, terms = (block.rules, len(block.inputs)), self.terms(block)
-        if self.published:
-            kinds = (
-                ("centre", premise),
-                ("width", premise),
-                ("consequent", (block.rules, len(terms))),
-                ("width", premise),
-            )
-            return [self._run(kind, random.uniform(BOXES["width"][0], 1, shape)) for kind, shape in kinds]
         centres = random.uniform(-1, 1, premise)
         consequents = random.uniform(-1, 1, (block.rules, len(terms)))
         degrees = np.array([len(term) for term in terms])
-        if block is not self.blocks[-1]:
+        if block.consequent == "constant":
+            consequents = 1.5 * _evenly(block.rules, random)
+        elif block is not self.blocks[-1]:
             consequents *= np.where(degrees == 0, 1, (degrees == 1) / math.sqrt(max(1, np.sum(degrees == 1))))
-        elif block.consequent != "constant":
+        else:
             consequents *= (degrees == 0) * (0.1 if block.rules > 1 else 0.0)
         # Distances grow with the root of the number of premises, so the widths do too.
         widths = np.full(premise, max(1.0, math.sqrt(len(block.inputs) / 5)))
-        runs = [
+        return [
             self._run("centre", centres, 0.1),
             self._run("width", widths, 0.1),
             self._run("consequent", consequents),
         ]
-        return [*runs, self._run("width", widths / 2, 0.1)] if self.network.adaptation else runs
+
+    def _adaptive_parameters(self, block: Block, random: np.random.RandomState) -> list[Parameters]:
+        """v, w1, u and w2. Centred rules start by tiling the signals' range, and by concluding about ȳ."""
+        premise, terms, least = (block.rules, len(block.inputs)), len(self.terms(block)), BOXES["width"][0]
+        if self.published:
+            v, w1, w2 = random.uniform(least, 1, (3, *premise))
+            u = random.uniform(0, 1, (block.rules, terms))
+        else:
+            # On a signal that fills −1 to 1 evenly, s² is 1/3.
+            v = math.sqrt(3) * np.array([_evenly(block.rules, random) for _ in block.inputs]).T
+            spread = max(len(block.inputs), 5) / block.rules ** (2 / max(len(block.inputs), 1))
+            w2 = np.full(premise, 0.1)
+            w1 = np.clip(spread / (1 / 3 + w2), *BOXES["width"])
+            u = np.zeros((block.rules, terms))
+            u[:, 0], u[:, 1] = random.uniform(-0.1, 0.1, block.rules), 1.0
+        return [
+            self._run("centre", v, 0.1),
+            self._run("width", w1, 0.1),
+            self._run("consequent", u),
+            self._run("width", w2, 0.1),
+        ]

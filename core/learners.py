@@ -30,7 +30,7 @@ def update(
     gradient, step = work.gradient[: net.parameters], work.step[: net.parameters]
     finite = True
     if net.learner == KALMAN:
-        finite = filter_step(net, wiring, learned, standing, error, work)
+        finite = filter_step(net, wiring, learned, standing, error, record.tracing > 0, work)
     else:
         descend(net, wiring, work)
     length = dot(step, step)
