@@ -1,0 +1,133 @@
+"""Writers that retry until they are acknowledged, and remember what they were told."""
+
+import json
+import random
+import time
+from collections import Counter, deque
+from functools import partial
+
+import httpx
+import numpy as np
+from websockets.exceptions import ConnectionClosed, InvalidMessage, InvalidStatus
+from websockets.sync.client import connect
+
+EPISODE = 200
+"""Samples between two chances to declare a break, freeze the model or stop."""
+PATIENCE = 120
+"""Seconds without an acknowledgement after which the service counts as not having recovered."""
+KINDS = ["auto", "hfnn", "auto", "dafm", "auto", "fnn", "arx"]
+
+
+class FaultError(AssertionError):
+    """The service broke a promise."""
+
+
+class BusyError(Exception):
+    """A reply that asks for a retry."""
+
+
+def require(condition, message):
+    if not condition:
+        raise FaultError(message)
+
+
+def _check_status(status, text):
+    if status in (502, 503):
+        raise BusyError
+    require(status < 300, f"unexpected {status}: {text}")
+
+
+class Writer:
+    """Streams one session over HTTP. Each attempt goes to one of `urls`, at random."""
+
+    def __init__(self, number, urls):
+        self.number, self.urls = number, urls
+        self.id = f"plant-{number}"
+        self.path = f"/v1/sessions/{self.id}"
+        self.predicted = []
+        """As acknowledged, so its length is the offset that the session must have reached."""
+        self.retries = Counter()
+        self._random = random.Random(number)
+        self._http = httpx.Client(timeout=60, trust_env=False, verify=False)  # Plain HTTP: load no certificates.
+
+    def close(self):
+        self._http.close()
+
+    def create(self):
+        model = {"kind": KINDS[self.number % len(KINDS)]}
+        self.request("POST", "/v1/sessions", {"id": self.id, "inputs": ["u"], "outputs": ["y"], "model": model})
+
+    def plant(self, episode):
+        """A nonlinear plant with noise, of whose outputs one in ten goes unmeasured."""
+        rng = np.random.default_rng([self.number, episode])
+        u = rng.uniform(-1, 1, EPISODE)
+        y = np.convolve(np.tanh(2 * u), [0, 1, 0.5, 0.25])[:EPISODE] + rng.normal(0, 0.01, EPISODE)
+        return u.tolist(), np.where(rng.random(EPISODE) < 0.1, None, y).tolist()
+
+    def write_episode(self, largest_batch):
+        """The samples, breaks and freezes depend on the offset alone. Only the split into batches is random."""
+        episode = len(self.predicted) // EPISODE
+        self.request("PATCH", self.path, {"learning": episode % 5 != 3})
+        u, y = self.plant(episode)
+        batches, start = deque(), 0
+        while start < EPISODE:
+            end = start + self._random.randint(1, largest_batch)
+            batches.append(
+                {
+                    "offset": episode * EPISODE + start,
+                    "restart": start == 0 and episode % 3 == 2,
+                    "u": {"u": u[start:end]},
+                    "y": {"y": y[start:end]},
+                }
+            )
+            start = end
+        while batches:
+            self._retry(partial(self._send, batches))
+
+    def request(self, method, path, body=None):
+        return self._retry(partial(self._call, method, path, body))
+
+    def _call(self, method, path, body, url):
+        reply = self._http.request(method, url + path, json=body)
+        _check_status(reply.status_code, f"{method} {path}: {reply.text[:500]}")
+        return reply.json()
+
+    def _send(self, batches, url):
+        self._acknowledge(batches, self._call("POST", f"{self.path}/samples", batches[0], url))
+
+    def _acknowledge(self, batches, reply):
+        batch = batches.popleft()
+        self.predicted += reply["predicted"]["y"]
+        end = batch["offset"] + len(batch["y"]["y"])
+        require(len(self.predicted) == end <= reply["next_offset"], f"{self.id}: samples up to {end} got {reply}")
+
+    def _retry(self, attempt):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return attempt(self._random.choice(self.urls))
+            except (httpx.ConnectError, ConnectionRefusedError):
+                self.retries["refused"] += 1
+            except (httpx.NetworkError, httpx.RemoteProtocolError, ConnectionError, ConnectionClosed, InvalidMessage):
+                self.retries["cut off"] += 1
+            except BusyError:
+                self.retries["502 or 503"] += 1
+            require(time.monotonic() < deadline, f"{self.id}: no acknowledgement for {PATIENCE} s")
+            time.sleep(self._random.uniform(0.02, 0.3))
+
+
+class Streamer(Writer):
+    """Pipelines a whole episode over a WebSocket, and resumes after the last acknowledgement."""
+
+    def _send(self, batches, url):
+        try:
+            with connect(f"ws{url.removeprefix('http')}{self.path}/stream", proxy=None, open_timeout=60) as socket:
+                for batch in batches:
+                    socket.send(json.dumps(batch))
+                while batches:
+                    reply = json.loads(socket.recv(60))
+                    _check_status(reply.get("status", 200), f"{self.id}: {reply}")
+                    self._acknowledge(batches, reply)
+        except InvalidStatus as refusal:
+            _check_status(refusal.response.status_code, f"{self.id}: {refusal.response.body}")
+            raise
