@@ -1,6 +1,5 @@
 """The application factory."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -9,7 +8,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from livesysid.core import prepare
-from livesysid.service import bodies, page, problems
+from livesysid.service import page, problems
 from livesysid.service.access import Access
 from livesysid.service.gate import Gate
 from livesysid.service.live.backend import Backend
@@ -37,7 +36,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         registry = Registry(Backend(settings, database, metrics))
         try:
-            yield {"registry": registry, "large_bodies": asyncio.Semaphore(bodies.LARGE_AT_ONCE)}
+            yield {"registry": registry}
             await registry.close()
         finally:
             registry.backend.close()
@@ -59,7 +58,7 @@ def create_app(settings: Settings) -> FastAPI:
         app.router.routes += module.router.routes
     app.router.routes.append(stream.route)
     page.mount(app)
-    openapi.complete(app)
+    openapi.describe(app)
     problems.handle_in(app)
     app.add_middleware(Gate, Access(settings, database), metrics, settings.access_log)
     if settings.allowed_origins:

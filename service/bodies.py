@@ -1,6 +1,8 @@
 """Reading and parsing what clients send, within the limits."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from fastapi.exceptions import RequestValidationError
@@ -9,72 +11,95 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from livesysid.schema import limits
-from livesysid.service.errors import TooLargeError, TooSlowError
+from livesysid.service.errors import TooLargeError, TooSlowError, UnavailableError
 
 M = TypeVar("M", bound=BaseModel)
 
 SMALL = 64 * 1024
-"""Bytes that are quicker to parse than to hand to a thread."""
-LARGE = 1024 * 1024
-"""Requests beyond this take turns, which caps the memory that they hold."""
-LARGE_AT_ONCE = 2
+"""Bytes that are quicker to parse than to hand to a thread, and too few to count against the budget."""
+BUDGET = 512 * 2**20
+"""Memory for all the larger requests in flight."""
+BYTES_PER_ITEM = 100
+"""About what a value costs on its way through, however briefly it was written."""
 SILENCE = 30
-"""Seconds for which a client may pause in mid-body."""
+"""Seconds for which a large body may pause, since it holds some of the budget."""
 STRUCTURES = 1_000_000
 """Lists, objects and strings in one body."""
 
 
-def _too_large() -> TooLargeError:
-    return TooLargeError(f"A body may have at most {limits.BODY} bytes. Send smaller batches.")
+def _check_size(size: int) -> None:
+    if size > limits.BODY:
+        raise TooLargeError(f"A body may have at most {limits.BODY} bytes. Send smaller batches.")
 
 
-def declared_size(scope: Scope) -> int:
-    """A chunked body does not say, and counts as a large one."""
+def is_small(scope: Scope) -> bool:
+    """A chunked body does not say, so it is taken to be large."""
     for name, value in scope["headers"]:
         if name == b"content-length":
-            if int(value) > limits.BODY:
-                raise _too_large()
-            return int(value)
+            _check_size(int(value))
+            return int(value) <= SMALL
         if name == b"transfer-encoding":
-            return limits.BODY
-    return 0
+            return False
+    return True
 
 
-async def read(receive: Receive, size: int) -> bytes:
-    chunks, total = [], 0
+class Budget:
+    def __init__(self) -> None:
+        self.free = BUDGET
+
+    @contextmanager
+    def claim(self, values: int) -> Iterator["Claim"]:
+        claim = Claim(self, values)
+        try:
+            yield claim
+        finally:
+            self.free += claim.held
+
+
+class Claim:
+    """Counts a body as it arrives, so that one past a limit is refused before any of it is parsed."""
+
+    def __init__(self, budget: Budget, values: int) -> None:
+        self._budget, self._most_values = budget, values
+        self._size = self._values = self._structures = self.held = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._values += chunk.count(b",")
+        self._structures += chunk.count(b"[") + chunk.count(b"{") + chunk.count(b'"') // 2
+        _check_size(self._size)
+        # The margin is for the commas between fields and columns.
+        if self._values > self._most_values + 1_000:
+            raise TooLargeError(f"A body may hold at most {self._most_values} values. Send smaller batches.")
+        if self._structures > STRUCTURES:
+            raise TooLargeError(f"A body may hold at most {STRUCTURES} lists, objects and strings.")
+        more = self._size + BYTES_PER_ITEM * (self._values + self._structures) - self.held
+        if more > self._budget.free:
+            raise UnavailableError("Too many large requests are in flight. Send this one again.")
+        self._budget.free -= more
+        self.held += more
+
+
+async def read(receive: Receive, claim: Claim | None) -> bytes:
+    chunks = []
     while True:
-        if size > LARGE:
-            # It holds a turn that others wait for.
-            try:
-                message = await asyncio.wait_for(receive(), SILENCE)
-            except TimeoutError:
-                raise TooSlowError(f"The body stopped for {SILENCE} seconds.") from None
-        else:
-            message = await receive()
+        try:
+            message = await (asyncio.wait_for(receive(), SILENCE) if claim else receive())
+        except TimeoutError:
+            raise TooSlowError(f"The body stopped for {SILENCE} seconds.") from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect("The client left before the body was complete.")
         chunks.append(message["body"])
-        if (total := total + len(chunks[-1])) > limits.BODY:
-            raise _too_large()
+        if claim:
+            claim.add(message["body"])
         if not message.get("more_body"):
             return b"".join(chunks)
 
 
-def _check_counts(body: bytes, values: int) -> None:
-    """Parsing costs tens of bytes for each value however short it is, so they are counted first."""
-    if body.count(b",") > values + limits.BATCH + 1_000:
-        raise TooLargeError(f"A body may hold at most {values} values. Send smaller batches.")
-    if body.count(b"[") + body.count(b"{") + body.count(b'"') // 2 > STRUCTURES:
-        raise TooLargeError(f"A body may hold at most {STRUCTURES} lists, objects and strings.")
-
-
-def parse(kind: type[M], body: bytes, values: int = limits.VALUES) -> M:
+def parse(kind: type[M], body: bytes) -> M:
     """An empty body stands for `{}`."""
-    if len(body) > LARGE:
-        _check_counts(body, values)
     try:
         return kind.model_validate_json(body or b"{}")
     except ValidationError as error:
-        raise RequestValidationError(
-            error.errors(include_url=False, include_context=False, include_input=False)
-        ) from None
+        faults = error.errors(include_url=False, include_context=False, include_input=False)
+        raise RequestValidationError(faults) from None

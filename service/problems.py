@@ -33,7 +33,7 @@ _STATUS: dict[type[Exception], int] = {
     errors.UnavailableError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
-EXPECTED = (*_STATUS, InputError, RequestValidationError, HTTPException)
+EXPECTED: tuple[type[Exception], ...] = (*_STATUS, InputError, RequestValidationError, HTTPException)
 
 # Pydantic names the branch of a union in an error's path. The user wrote no such key.
 _SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapshot"}

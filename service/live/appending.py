@@ -62,11 +62,11 @@ async def _append(state: State, batch: Batch, key: int | None) -> Appended:
 
 
 async def _learn_and_commit(state: State, table: Table) -> Floats:
-    backend = state.backend
+    backend, rows = state.backend, len(table.y)
     # Losing a race with the live model would cost a whole recovery.
     model, state.ahead = (state.model.copy(), False) if state.contended else (state.model, True)
     try:
-        predicted, seconds = await backend.work.run_unless(model.is_quick(len(table.y)), _learn, model, table)
+        predicted, seconds = await backend.threads_for(rows).run_unless(model.is_quick(rows), _learn, model, table)
     except InputError:
         state.ahead = False
         raise
@@ -76,7 +76,7 @@ async def _learn_and_commit(state: State, table: Table) -> Floats:
     await backend.committer.append(head, blocks)
     state.head, state.model, state.ahead = head._replace(revision=head.revision + 1), model, False
     state.replay_seconds += seconds
-    backend.metrics.samples.inc(len(predicted))
+    backend.metrics.samples.inc(rows)
     if state.snapshot_due:
         await state.checkpoint()
     return predicted

@@ -29,23 +29,29 @@ async def _pinned(state: State, id: int) -> Identifier:
     return await adopting(state, state.pinned[1])
 
 
-async def ask(
-    session: LiveSession, question: Callable[[Identifier], T], snapshot: int | None = None, rows: int | None = None
-) -> T:
-    """A question about a few `rows` is answered at once. Any other goes to a copy, so that samples do not wait."""
+async def _model(state: State, snapshot: int | None) -> Identifier:
+    return state.model if snapshot is None else await _pinned(state, snapshot)
 
-    async def operation(state: State) -> tuple[T] | Identifier:
-        model = state.model if snapshot is None else await _pinned(state, snapshot)
-        if rows is not None and model.is_quick(rows):
-            return (question(model),)
+
+async def ask(
+    session: LiveSession, question: Callable[[Identifier], T], snapshot: int | None = None, rows: int = 0
+) -> T:
+    """Asks a copy, in a thread, so that samples do not wait for the answer."""
+
+    async def copy(state: State) -> Identifier:
+        model = await _model(state, snapshot)
         return model.copy() if model is state.model else model
 
-    result = await session.run(operation)
-    return result[0] if isinstance(result, tuple) else await session.backend.work.run(question, result)
+    async with session.copies:
+        return await session.backend.threads_for(rows).run(question, await session.run(copy))
 
 
 def _history(origin: Origin) -> tuple[object, object] | None:
-    return origin.history and (origin.history.u, origin.history.y)
+    return None if origin.history is None else (origin.history.u, origin.history.y)
+
+
+def _past(origin: Origin) -> int:
+    return 0 if origin.history is None else max(map(len, origin.history.y.values()), default=0)
 
 
 def _steps(request: ForecastRequest) -> int:
@@ -80,16 +86,20 @@ def _forecast(request: ForecastRequest, model: Identifier) -> Forecast | Candida
 
 
 async def predict(session: LiveSession, request: ForecastRequest) -> Forecast | CandidateForecasts:
-    few = request.history is None and request.candidates is None
-    return await ask(session, partial(_forecast, request), request.snapshot, _steps(request) if few else None)
+    async def in_place(state: State) -> Forecast | CandidateForecasts:
+        return _forecast(request, await _model(state, request.snapshot))
+
+    rows = _steps(request) + _past(request)
+    if session.state and request.candidates is None and session.state.model.is_quick(rows):
+        return await session.run(in_place)
+    return await ask(session, partial(_forecast, request), request.snapshot, rows)
 
 
 async def linearize(session: LiveSession, request: LinearizeRequest) -> Linearization:
-    return await ask(
-        session,
-        lambda model: model.linearize(request.u, request.y, request.measured, _history(request)),
-        request.snapshot,
-    )
+    def question(model: Identifier) -> Linearization:
+        return model.linearize(request.u, request.y, request.measured, _history(request))
+
+    return await ask(session, question, request.snapshot, _past(request))
 
 
 async def rules(session: LiveSession, output: str | None) -> Rules:

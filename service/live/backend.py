@@ -2,11 +2,14 @@
 
 import os
 
+from livesysid.service.bodies import Budget
 from livesysid.service.metrics import Metrics
 from livesysid.service.settings import Settings
 from livesysid.service.store.appends import Committer
 from livesysid.service.store.database import Database
 from livesysid.service.threads import Threads
+
+MANY_ROWS = 1_000
 
 
 class Backend:
@@ -15,11 +18,17 @@ class Backend:
         self.database = database
         self.metrics = metrics
         self.committer = Committer(database)
+        self.bodies = Budget()
+        cores = os.cpu_count() or 1
         self.work = Threads(8, "work")
+        self._long_work = Threads(max(2, min(8, cores)), "long")
         # Retrains take turns, and leave a core for everything else.
-        self.retraining = Threads(max(1, min(4, (os.cpu_count() or 1) - 1)), "retrain")
+        self.retraining = Threads(max(1, min(4, cores - 1)), "retrain")
+
+    def threads_for(self, rows: int) -> Threads:
+        return self._long_work if rows > MANY_ROWS else self.work
 
     def close(self) -> None:
-        self.work.shutdown(cancel_futures=True)
-        self.retraining.shutdown(cancel_futures=True)
+        for threads in (self.work, self._long_work, self.retraining):
+            threads.shutdown(cancel_futures=True)
         self.committer.close()

@@ -13,6 +13,8 @@ from livesysid.service.store import heads
 T = TypeVar("T")
 ATTEMPTS = 30
 CONTENDED = 100
+COPIES = 2
+"""Slow questions that a session answers at once. Each holds a copy of its model."""
 
 
 class LiveSession:
@@ -23,6 +25,7 @@ class LiveSession:
         self.users = 0
         self.counted_bytes = 0
         self.retraining = asyncio.Lock()
+        self.copies = asyncio.Semaphore(COPIES)
         self._lock = asyncio.Lock()
 
     async def run(self, operation: Callable[[State], Awaitable[T]], trusts: Callable[[State], bool] | None = None) -> T:

@@ -59,22 +59,20 @@ class LeanRoute(APIRoute):
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         registry: Registry = scope["state"]["registry"]
-        size = bodies.declared_size(scope) if self._body else 0
-        if size > bodies.LARGE:
-            async with scope["state"]["large_bodies"]:
-                response = await self._respond(registry, scope, receive, size)
+        if not self._body or bodies.is_small(scope):
+            response = await self._respond(registry, scope, receive, None)
         else:
-            response = await self._respond(registry, scope, receive, size)
+            with registry.backend.bodies.claim(self._values) as claim:
+                response = await self._respond(registry, scope, receive, claim)
         await response(scope, receive, send)
 
-    async def _respond(self, registry: Registry, scope: Scope, receive: Receive, size: int) -> Response:
+    async def _respond(
+        self, registry: Registry, scope: Scope, receive: Receive, claim: bodies.Claim | None
+    ) -> Response:
         arguments = self._parameters(Request(scope)) if self._has_parameters else {}
         if self._body:
-            body = await bodies.read(receive, size)
-            quick = len(body) <= bodies.SMALL
-            arguments["body"] = await registry.backend.work.run_unless(
-                quick, bodies.parse, self._body, body, self._values
-            )
+            body = await bodies.read(receive, claim)
+            arguments["body"] = await registry.backend.work.run_unless(not claim, bodies.parse, self._body, body)
         if "registry" in self._takes:
             arguments["registry"] = registry
         if "session" in self._takes:

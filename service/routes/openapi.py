@@ -1,5 +1,6 @@
 """The OpenAPI document: examples, problems and the key."""
 
+from functools import cache
 from typing import Any
 
 from fastapi import Body, FastAPI
@@ -46,9 +47,8 @@ def _usual_refusals(path: str, operation: dict[str, Any]) -> list[int]:
     return statuses
 
 
-def complete(app: FastAPI) -> None:
-    """Adds what every route shares to the document that FastAPI generates and keeps."""
-    document = app.openapi()
+def _complete(document: dict[str, Any]) -> dict[str, Any]:
+    """Adds what every route shares."""
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
@@ -61,3 +61,9 @@ def complete(app: FastAPI) -> None:
             if usual:
                 # On loopback the service runs without a key unless one is set.
                 operation["security"] = [{"key": []}, {}]
+    return document
+
+
+def describe(app: FastAPI) -> None:
+    generate = app.openapi
+    app.openapi = cache(lambda: _complete(generate()))  # type: ignore[method-assign]  # FastAPI's way to extend it.

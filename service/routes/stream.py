@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 
 from fastapi import WebSocket
 from starlette.routing import WebSocketRoute
@@ -26,9 +26,9 @@ BACKLOG_BYTES = 256 * 1024
 
 def _rows(batch: Batch) -> int:
     """0 for a batch whose columns differ in length."""
-    lengths = {
-        len(column) for column in chain(batch.u.values(), batch.y.values(), [] if batch.t is None else [batch.t])
-    }
+    lengths = {len(column) for column in chain(batch.u.values(), batch.y.values())}
+    if batch.t is not None:
+        lengths.add(len(batch.t))
     return lengths.pop() if len(lengths) == 1 else 0
 
 
@@ -113,9 +113,8 @@ class _Stream:
             for one in run:
                 await self._append([one])
             return
-        first = 0
-        for _, rows in run:
-            text = appended.acknowledge(first, first := first + rows).model_dump_json()
+        for first, stop in pairwise(accumulate((rows for _, rows in run), initial=0)):
+            text = appended.acknowledge(first, stop).model_dump_json()
             await self._socket.send({"type": "websocket.send", "text": text})
 
     async def _answer(self, messages: list[bytes]) -> None:

@@ -91,7 +91,7 @@ class Database:
             connect_args={name: value for name, value in self.dialect.options.items() if name not in address.query},
             hide_parameters=True,
             pool_size=8,
-            max_overflow=9,
+            max_overflow=12,
             pool_timeout=PATIENCE,
             pool_use_lifo=True,
         )
