@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 
 from livesysid.core import InputError, NotMeasuredError
 from livesysid.schema.problem import Fault, Problem
@@ -88,8 +89,14 @@ def respond(error: Exception) -> Response:
 
 
 def handle_in(app: FastAPI) -> None:
-    async def handler(_: Request, error: Exception) -> Response:
-        return respond(error)
+    async def handler(request: Request, error: Exception) -> Response:
+        response = respond(error)
+        if response.status_code == 405:
+            # The router names only the methods of the first route with this path.
+            routes = (r for r in app.routes if isinstance(r, Route) and r.path_regex.match(request.scope["path"]))
+            methods = {method for route in routes for method in route.methods or ()} or {"GET"}
+            response.headers["Allow"] = ", ".join(sorted(methods | ({"HEAD"} if "GET" in methods else set())))
+        return response
 
     for kind in (*EXPECTED, Exception):
         app.add_exception_handler(kind, handler)

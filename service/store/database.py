@@ -4,14 +4,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.exc import ArgumentError, DBAPIError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from livesysid import migrations
 from livesysid.service.errors import StartError, UnavailableError
@@ -91,16 +90,11 @@ class Database:
             connect_args={name: value for name, value in self.dialect.options.items() if name not in address.query},
             hide_parameters=True,
             pool_size=8,
-            max_overflow=12,
-            pool_timeout=PATIENCE,
+            max_overflow=-1,  # The threads that use connections are few.
             pool_use_lifo=True,
         )
         event.listen(self.engine, "connect", self._set_up)
-        self._errors: tuple[type[Exception], ...] = (
-            DBAPIError,
-            PoolTimeoutError,
-            self.engine.dialect.loaded_dbapi.Error,
-        )
+        self._errors: tuple[type[Exception], ...] = (DBAPIError, self.engine.dialect.loaded_dbapi.Error)
         # SQLite has one writer, and makes the others poll. Threads queue here instead.
         self._turn = threading.Lock() if self.dialect is _SQLITE else None
         self._readers = Threads(4, "read")
@@ -134,7 +128,7 @@ class Database:
     def _unavailable(self, error: Exception) -> UnavailableError:
         log.warning("The database failed", extra={"reason": _reason(error)})
         # After a restart of the server every pooled connection is dead, and each would fail one request.
-        self.engine.dispose()
+        self.engine.pool.dispose()
         return UnavailableError("The database is unavailable. Send the request again; with an offset that is safe.")
 
     def _take_turn(self) -> None:
@@ -184,6 +178,9 @@ class Database:
             try:
                 yield connection.cursor()
             except self._errors:
+                # SQLite keeps a closed connection's locks for as long as a traceback holds one of its cursors.
+                with suppress(*self._errors):
+                    connection.rollback()
                 connection.invalidate()
                 raise
             finally:
