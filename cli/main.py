@@ -80,8 +80,8 @@ def push(
     from livesysid.client.files import FileOptions
 
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
-    options = FileOptions(separator=separator, **reading)
     with connect(url) as client:
+        options = FileOptions(separator=separator, **reading)
         push(client, session, file, inputs, outputs, options, NewSession(sample_time, model, lags), offset)
 
 

@@ -22,6 +22,9 @@ def _floats(values: Any, field: str) -> NDArray[np.float64]:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"it holds {array.dtype}")
+        if array.dtype.kind == "O":
+            # pandas' NA, known without importing pandas.
+            array = np.reshape([None if type(v).__name__ == "NAType" else v for v in array.flat], array.shape)
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{field} must hold numbers, with None or NaN for those not measured: {error}") from None
@@ -91,6 +94,7 @@ class Batch:
 
     u: Signals
     y: Signals
+    """None if no output was measured."""
     t: Any = None
     """Seconds, ISO 8601 text, or datetimes."""
     restart: bool = False
@@ -99,8 +103,12 @@ class Batch:
         self, inputs: Sequence[str], outputs: Sequence[str], offset: int, values: int
     ) -> Iterator[tuple[dict[str, Any], int]]:
         """Requests of at most this many values, each with its number of samples."""
-        u, y = to_columns(self.u, inputs, "u"), to_columns(self.y, outputs, "y")
+        u = to_columns(self.u, inputs, "u")
         t = [] if self.t is None else [np.atleast_1d(np.asarray(self.t))]
+        if self.y is None:
+            y = dict.fromkeys(outputs, np.full(count_rows(*u.values(), *t) if u or t else 1, np.nan))
+        else:
+            y = to_columns(self.y, outputs, "y")
         count = count_rows(*u.values(), *y.values(), *t)
         step = min(limits.BATCH, values // (len(u) + len(y) + len(t)))
         for start in range(0, count, step):

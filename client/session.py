@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import numpy as np
 from numpy.typing import NDArray
 
 from livesysid.client.columns import Arrays, Batch, Signals, count_rows, to_arrays, to_columns, to_lists
@@ -89,18 +88,8 @@ class Session:
 
     def measure(self, offset: int, y: Signals) -> int:
         """Fills outputs that were not measured when their samples were sent. Returns how many were learned."""
-        columns = to_columns(y, self.outputs, "y", partial=True)
-        body = {"offset": int(offset), "y": to_lists(columns)}
-        path = f"{self._path}/measurements"
-        if (content := self._transport.change("POST", path, body, repeated=422)) is not None:
-            return decode(Measured, content).learned
-        stored = self.samples(int(offset), count_rows(*columns.values())).y
-        given = {name: ~np.isnan(column) for name, column in columns.items()}
-        if all(
-            len(stored[n]) == len(c) and np.array_equal(stored[n][given[n]], c[given[n]]) for n, c in columns.items()
-        ):
-            return sum(int(mask.sum()) for mask in given.values())
-        return self._transport.call(Measured, "POST", path, body).learned
+        body = {"offset": int(offset), "y": to_lists(to_columns(y, self.outputs, "y", partial=True))}
+        return self._transport.call(Measured, "POST", f"{self._path}/measurements", body).learned
 
     def samples(self, start: int | None = None, limit: int | None = None) -> Samples:
         """Stored samples: by default, all of them."""

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -28,13 +28,13 @@ class Pipeline(AbstractContextManager["Pipeline"]):
         self._transport = transport
         self._address = "ws" + transport.url.removeprefix("http") + path
         self._socket: ClientConnection | None = None
+        self._open = ExitStack()
         self._unsent: deque[bytes] = deque()
         self._unanswered: deque[bytes] = deque()
         self._answers: deque[Acknowledgement] = deque()
 
     def __exit__(self, *_: object) -> None:
-        if self._socket is not None:
-            self._socket.close()
+        self._open.close()
         self._socket = None
         self._unsent.extendleft(reversed(self._unanswered))
         self._unanswered.clear()
@@ -82,8 +82,8 @@ class Pipeline(AbstractContextManager["Pipeline"]):
             if self._socket is None:
                 headers = self._transport.authorization
                 # The service may answer while this side sends, so the queue of answers has no bound but the window.
-                self._socket = connect(
-                    self._address, additional_headers=headers, compression=None, max_size=None, max_queue=None
+                self._socket = self._open.enter_context(
+                    connect(self._address, additional_headers=headers, compression=None, max_size=None, max_queue=None)
                 )
             # The reason for a close is among the answers, so a failed send is left for the read to report.
             with suppress(ConnectionClosed):
