@@ -1,0 +1,1 @@
+"""Commands that measure the product. They are not installed with it."""
