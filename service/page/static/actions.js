@@ -4,8 +4,6 @@ import { Problem } from "./api.js";
 import { h } from "./dom.js";
 import { notify } from "./notices.js";
 
-const READ_ONLY = "This API key is read-only, so nothing was changed. Use “Change key” to enter one that can write.";
-
 /** `work` resolves to the message to show, if any. */
 export function action(label, work, attributes = {}) {
   async function onclick({ currentTarget: button }) {
@@ -15,7 +13,7 @@ export function action(label, work, attributes = {}) {
       if (outcome) notify(outcome);
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      notify(error.status === 403 ? READ_ONLY : error.message, "bad");
+      notify(error.status === 403 ? `${error.message} Nothing was changed.` : error.message, "bad");
     } finally {
       button.disabled = false;
     }

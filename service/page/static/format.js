@@ -13,6 +13,9 @@ export function number(value, digits = 3) {
   return size >= 10 ** digits ? count(Math.round(value)) : String(Number(value.toPrecision(digits)));
 }
 
+/** For a step gain or a pole, where what matters is whether it is below 1: it is never rounded up to 1. */
+export const nearOne = (value) => (value < 1 ? Math.min(value, 0.999).toFixed(3) : number(value));
+
 /** The smallest of 1, 2, 5, 10, 20 and so on, up or down, that is at least the value. */
 export function roundUp(value) {
   const exponent = Math.floor(Math.log10(value));

@@ -11,7 +11,8 @@ function flags(diagnostics) {
   const lamp = (text, lit, tone, meaning, names = []) => {
     const named = names.length > 3 ? plural(names.length, "signal") : names.join(", ");
     const title = [meaning, ...names].join("\n");
-    return h("li", { class: lit ? `lit ${tone}` : "", title }, lit ? text : h("s", {}, text), named && `: ${named}`);
+    const state = lit ? { class: `lit ${tone}` } : { "aria-hidden": "true" };
+    return h("li", { ...state, title }, text, named && `: ${named}`);
   };
   return [
     lamp("Warming up", warming_up, "warn", "Too few samples, or too few since a break, to trust the model."),

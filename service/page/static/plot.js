@@ -38,11 +38,11 @@ export function line(name, x, y, tint, style = {}) {
 }
 
 /** A line cannot show a value between two nulls, so sparse values, such as lab results, are drawn as dots. */
-export function readings(name, x, y, tint) {
+export function readings(name, x, y, tint, style = {}) {
   const measured = y.filter((value) => value !== null).length;
   const sparse = measured < 0.8 * y.length || measured < 2;
-  const marker = { color: colour(tint), size: measured > 300 ? 3 : 6 };
-  return { ...line(name, x, y, tint), ...(sparse && { mode: "markers", marker }) };
+  const marker = { color: colour(tint), size: measured > 300 ? 4 : 7, line: { color: colour("text"), width: 1 } };
+  return { ...line(name, x, y, tint, style), ...(sparse && { mode: "markers", marker }) };
 }
 
 /** Makes an element for `draw`. It follows its box's size until the signal aborts. */

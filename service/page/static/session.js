@@ -14,7 +14,7 @@ import { header } from "./header.js";
 import { poll } from "./poll.js";
 import { View, pathOf } from "./view.js";
 
-const CARDS = [trend, accuracy, forecast, stepResponse, committee, residuals, rules, snapshots];
+const CARDS = [trend, accuracy, residuals, forecast, stepResponse, rules, committee, snapshots];
 
 function trouble(id, problem) {
   const [title, text] =

@@ -21,7 +21,7 @@ function eachColumn(page, make) {
 export const times = (page) => page.t ?? Array(length(page)).fill(null);
 
 /** The part of a page from offset `start` up to `end`. */
-export function cut(page, start, end = Infinity) {
+function cut(page, start, end = Infinity) {
   start = Math.max(start, page.start);
   const restarts = page.restarts.filter((offset) => offset >= start && offset < end);
   return { start, restarts, ...eachColumn(page, (of) => of(page).slice(start - page.start, end - page.start)) };
@@ -38,11 +38,20 @@ function firstUnsettled(page) {
   return page.start + Math.min(length(page), ...nulls.filter((row) => row >= 0));
 }
 
+/** Resolves to the samples from `start` up to `end`, and fetches them only if the view's tail lacks some. */
+export async function between(view, start, end) {
+  const { tail, session } = view;
+  start = Math.max(start, session.first_offset);
+  if (start >= tail.start && end <= tail.start + length(tail)) return cut(tail, start, end);
+  return view.call("/samples", { query: { start, limit: Math.max(1, end - start) } });
+}
+
 /** Resolves to the session's last `size` samples, reusing what `known` holds of them. */
 export async function newest(view, known, size) {
   const { first_offset, next_offset } = view.session;
   const start = Math.max(first_offset, next_offset - size);
-  const from = known && known.start <= start ? Math.max(start, firstUnsettled(known)) : start;
+  const reusable = known && known.start <= start && known.start + length(known) <= next_offset;
+  const from = reusable ? Math.max(start, firstUnsettled(known)) : start;
   const fresh = await view.call("/samples", { query: { start: from, limit: Math.max(1, next_offset - from) } });
   return from > start && fresh.start === from ? join(cut(known, start, from), fresh) : fresh;
 }

@@ -1,7 +1,7 @@
 // How far to trust the model: its errors, always beside those of repeating the last value.
 
 import { fill, h, table } from "../dom.js";
-import { count, number } from "../format.js";
+import { count, nearOne, number } from "../format.js";
 import { linkTo } from "../links.js";
 import { card } from "./card.js";
 
@@ -40,7 +40,7 @@ function overview(view) {
 function stability(diagnostics) {
   const { updates, skipped, dropped, projections, step_gain, largest_step_gain, parameters } = diagnostics;
   const fact = (name, value, title) => [h("dt", { title }, name), h("dd", {}, value)];
-  const largest = h("span", { class: largest_step_gain >= 1 && "bad" }, largest_step_gain.toFixed(4));
+  const largest = h("span", { class: largest_step_gain >= 1 && "bad" }, nearOne(largest_step_gain));
   return h(
     "dl",
     {},
@@ -48,7 +48,7 @@ function stability(diagnostics) {
     fact("Skipped", count(skipped), "In warm-up, frozen, at rest or in a spike."),
     fact("Dropped", count(dropped), "Thrown away, as they would not have been finite."),
     fact("Projections", count(projections), "Updates in which a parameter was held inside its box."),
-    fact("Step gain", number(step_gain), "The share of the error that the latest update removed."),
+    fact("Step gain", nearOne(step_gain), "The share of the error that the latest update removed."),
     fact("Largest gain", largest, "Below 1, an update cannot overshoot."),
     fact("Parameters", count(parameters)),
     fact("Their norm", number(diagnostics.parameter_norm)),
@@ -56,16 +56,18 @@ function stability(diagnostics) {
 }
 
 export function accuracy(view) {
-  const body = h("div", { class: "scroll" });
+  const several = view.session.outputs.length > 1;
+  const body = h("div", { class: several ? "stack scroll" : "stack" });
 
   function render() {
     const output = view.diagnostics.outputs[view.output];
     fill(
       body,
+      several && h("h3", {}, view.output),
       h("p", { class: "verdict" }, badge(output.verdict), " ", VERDICTS[output.verdict][2]),
       errors(output, view.diagnostics.forecast_horizon),
-      view.session.outputs.length > 1 && overview(view),
-      h("h3", {}, "Learning"),
+      several && overview(view),
+      h("h3", {}, several ? "Learning, all outputs" : "Learning"),
       stability(view.diagnostics),
     );
   }

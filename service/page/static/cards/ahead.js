@@ -3,8 +3,13 @@
 import { h } from "../dom.js";
 
 const LONGEST = 5_000;
+/** Within `MAGNITUDE` in schema/limits.py. */
+const LARGEST = 1e99;
 
 export const horizonField = (value) => h("input", { type: "number", min: 1, max: LONGEST, step: 1, value });
+
+export const valueField = (label) =>
+  h("input", { type: "number", step: "any", min: -LARGEST, max: LARGEST, "aria-label": label });
 
 /** Each scenario maps the inputs that move to their values. Resolves to a reply with one path for each. */
 export async function ahead(view, scenarios, horizon) {

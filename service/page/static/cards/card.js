@@ -42,7 +42,7 @@ export function card(view, { name, title, controls = [], body, render, every, al
   });
   observer.observe(element);
   view.signal.addEventListener("abort", () => observer.disconnect());
-  view.addEventListener("change", ({ detail }) => (detail.urgent || !every) && run());
+  view.addEventListener("change", ({ detail }) => (detail.urgent || !every || !note.hidden) && run());
   element.addEventListener("input", () => {
     rendered = null;
     run();

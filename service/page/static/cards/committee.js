@@ -1,7 +1,7 @@
 // The networks that predict an output, and their shares of the blend.
 
 import { fill, h, table } from "../dom.js";
-import { count, number, percent } from "../format.js";
+import { count, nearOne, percent } from "../format.js";
 import { card } from "./card.js";
 
 const HEADINGS = [
@@ -25,7 +25,7 @@ export function committee(view) {
       share(member.forecast_weight),
       member.learner,
       count(member.parameters),
-      number(member.step_gain, 2),
+      nearOne(member.step_gain),
     ]);
     fill(body, table(HEADINGS, rows));
   }

@@ -3,15 +3,15 @@
 import { entered, fill, h, labelled } from "../dom.js";
 import { number, roundUp } from "../format.js";
 import { axis, canvas, colour, draw, line, readings } from "../plot.js";
-import { cut, extent, offsets } from "../tail.js";
-import { ahead, caveats, horizonField } from "./ahead.js";
+import { between, extent, offsets } from "../tail.js";
+import { ahead, caveats, horizonField, valueField } from "./ahead.js";
 import { NO_SAMPLES, card, touch } from "./card.js";
 
 const HORIZON = 50;
 
 /** A slider over the input's recent range, and a field for any value. Left empty, the input is held. */
 function setting(name) {
-  const field = h("input", { type: "number", step: "any", "aria-label": name });
+  const field = valueField(name);
   const slider = h("input", { type: "range", "aria-label": `${name}, slider` });
   slider.oninput = () => (field.value = slider.value);
 
@@ -30,14 +30,12 @@ function setting(name) {
   return { name, field, follow, row: [h("span", { title: name }, name), slider, field] };
 }
 
-function traces(view, reply, horizon) {
-  const { output } = view;
+function traces(output, past, reply) {
   const [path, holding] = reply.candidates;
-  const past = cut(view.tail, reply.next_offset - Math.max(horizon, 20), reply.next_offset);
   const before = offsets(past).map((offset) => offset - reply.next_offset);
   const x = path.y[output].map((_, n) => n);
   const edge = (name, y) => ({ ...line(name, x, y[output], "band", { width: 0 }), legendgroup: "band" });
-  const measured = readings("measured", before, past.y[output], "measured");
+  const measured = readings("measured", before, past.y[output], "measured", { width: 2.5 });
   return [
     measured,
     measured.mode === "markers" && line("estimated", before, past.predicted[output], "predicted", { width: 1 }),
@@ -66,9 +64,10 @@ export function forecast(view) {
     hold.disabled = !moves.size;
     const horizon = entered(steps) ?? HORIZON;
     const reply = await ahead(view, moves.size ? [moves, new Map()] : [moves], horizon);
+    const past = await between(view, reply.next_offset - Math.max(horizon, HORIZON), reply.next_offset);
     fill(warnings, caveats(reply));
     const layout = { xaxis: axis("samples from now"), yaxis: axis(view.output, { zeroline: false }) };
-    await draw(plot, traces(view, reply, horizon), { ...layout, uirevision: `${horizon} ${view.output}` });
+    await draw(plot, traces(view.output, past, reply), { ...layout, uirevision: `${horizon} ${view.output}` });
   }
 
   const controls = [warnings, labelled("Steps", steps), settings.length > 0 && hold];

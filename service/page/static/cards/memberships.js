@@ -9,13 +9,13 @@ const ROW_HEIGHT = 170;
 const GRID = Array.from({ length: 51 }, (_, n) => (n - 25) / 10);
 const HEIGHTS = GRID.map((z) => Math.exp(-z * z));
 
-/** Draws the panels from input number `first` on. */
-export async function drawMemberships(plot, rules, first) {
+/** Draws the panels from input number `first` on. `picked` holds a flag for each rule: the others fade. */
+export async function drawMemberships(plot, rules, first, picked) {
   const inputs = rules[0].premise.slice(first, first + PANELS);
   const columns = Math.min(inputs.length, COLUMNS);
   const rows = Math.ceil(inputs.length / columns);
   const layout = {
-    grid: { rows, columns, pattern: "independent", xgap: 0.12, ygap: 0.35 },
+    grid: { rows, columns, pattern: "independent", xgap: 0.18, ygap: 0.35 },
     margin: { l: 32, r: 12, t: 28, b: 40 },
     hovermode: "closest",
     showlegend: false,
@@ -28,9 +28,11 @@ export async function drawMemberships(plot, rules, first) {
     return rules.map((rule, r) => {
       const { centre, width } = rule.premise[first + n];
       const x = GRID.map((z) => centre + z * width);
-      return { ...line(`rule ${rule.number}`, x, HEIGHTS, seriesName(r)), xaxis: `x${suffix}`, yaxis: `y${suffix}` };
+      const curve = line(`rule ${rule.number}`, x, HEIGHTS, seriesName(r), picked[r] && { width: 3 });
+      const opacity = picked.includes(true) && !picked[r] ? 0.2 : 1;
+      return { ...curve, opacity, xaxis: `x${suffix}`, yaxis: `y${suffix}` };
     });
   });
-  plot.style.height = `${rows * ROW_HEIGHT + 40}px`;
+  plot.style.minHeight = `${rows * ROW_HEIGHT + 40}px`;
   await draw(plot, traces, layout);
 }

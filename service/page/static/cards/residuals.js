@@ -16,15 +16,17 @@ export function residuals(view) {
     const marker = { color: y.map((value) => colour(Math.abs(value) > bound ? "error" : "predicted")) };
     const bars = { type: "bar", name: literal(input || "autocorrelation"), x0: input ? 0 : 1, y, marker };
     const band = { type: "rect", xref: "paper", x0: 0, x1: 1, y0: -bound, y1: bound, layer: "below" };
+    const reach = Math.max(0.3, 1.2 * bound);
     await draw(plot, [bars], {
       xaxis: axis("lag"),
-      yaxis: axis("correlation", { range: [-1, 1], hoverformat: ".2f" }),
+      yaxis: axis("correlation", { autorangeoptions: { include: [-reach, reach] }, hoverformat: ".2f" }),
       shapes: [{ ...band, fillcolor: colour("band"), line: { width: 0 } }],
+      margin: { l: 44, r: 4, t: 6, b: 32 },
       showlegend: false,
     });
   }
 
-  const hint = h("p", { class: "muted" }, "Bars well outside the band show dynamics that the model has not captured.");
-  const controls = labelled("Correlated with", against);
+  const hint = h("p", { class: "muted" }, "A good model's bars stay near the band.");
+  const controls = labelled("Against", against);
   return card(view, { name: "residuals", title: "Residuals", controls, body: [plot, hint], render, every: 3_000 });
 }

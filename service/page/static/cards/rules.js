@@ -3,7 +3,7 @@
 import { fill, h, offer } from "../dom.js";
 import { count, percent, plural } from "../format.js";
 import { canvas, seriesName } from "../plot.js";
-import { NO_SAMPLES, card } from "./card.js";
+import { NO_SAMPLES, card, touch } from "./card.js";
 import { PANELS, drawMemberships } from "./memberships.js";
 
 /** Each half shows two lines until the rule is clicked, as a consequent can have hundreds of terms. */
@@ -12,7 +12,7 @@ function sentence(rule, n) {
   const half = (word, text) => h("span", { class: "half" }, h("b", {}, word), text.slice(word.length));
   const number = h("span", { class: "number", style: `border-color: var(--${seriesName(n)})` }, rule.number);
   const halves = [half("IF", rule.text.slice(0, then)), half("THEN", rule.text.slice(then + 1))];
-  return h("details", {}, h("summary", {}, number, halves));
+  return h("details", { ontoggle: ({ target }) => touch(target) }, h("summary", {}, number, halves));
 }
 
 /** The member to show first: the heaviest that has curves to draw. */
@@ -53,10 +53,11 @@ export function rules(view) {
     offer(panels, panelGroups(shown[0].premise.length));
     for (const select of selects) select.parentElement.hidden = select.length < 2;
     fill(list, shown.map(sentence));
-    const legend = "x@2 is x two samples ago. Click a long rule to see all of it.";
+    const legend = "x@2 is x two samples ago. Click a rule to read all of it and pick out its curves.";
     fill(caption, `As of sample ${count(fetched.next_offset)}. ${legend}`);
     plot.hidden = !shown[0].premise.length;
-    if (!plot.hidden) await drawMemberships(plot, shown, Number(panels.value));
+    const picked = [...list.children].map((details) => details.open);
+    if (!plot.hidden) await drawMemberships(plot, shown, Number(panels.value), picked);
   }
 
   const controls = ["Member", "Block", "Curves"].map((text, n) => h("label", { hidden: true }, text, selects[n]));

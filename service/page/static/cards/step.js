@@ -1,36 +1,51 @@
-// The response to a step up and a step down from the present point, with the gains and the slowest pole there.
+// The response to a step up and a step down from the present point, with the gains and the largest pole there.
 
 import { Problem } from "../api.js";
-import { entered, fill, h, labelled, offer } from "../dom.js";
-import { number, roundUp } from "../format.js";
+import { entered, fill, h, labelled, offer, table } from "../dom.js";
+import { nearOne, number, roundUp } from "../format.js";
 import { axis, canvas, draw, line } from "../plot.js";
 import { extent } from "../tail.js";
-import { ahead, caveats, horizonField } from "./ahead.js";
+import { ahead, caveats, horizonField, valueField } from "./ahead.js";
 import { NO_SAMPLES, card } from "./card.js";
 
-/** The slowest pole's time constant in samples, or null if it does not decay. */
-function timeConstant({ poles, stable }) {
-  if (!stable) return null;
-  return poles.length ? -1 / Math.log(Math.hypot(poles[0].real, poles[0].imag)) : 0;
+const RISEN = 1 - 1 / Math.E;
+/** The steps to show of a response that may never settle. */
+const UNSETTLED = 100;
+
+const modulus = (pole) => Math.hypot(pole.real, pole.imag);
+
+/** Steps enough for the dead time to pass and the slowest pole to decay. */
+function settling({ states, poles: [largest], stable }, input) {
+  if (!stable) return UNSETTLED;
+  const lags = states.filter((state) => state.startsWith(`${input}@`)).length;
+  const decay = largest ? -4 / Math.log(modulus(largest)) : 0;
+  return roundUp(Math.min(Math.max(lags + decay, 20), 1_000));
 }
 
-/** Long enough for the dead time to pass and the response to settle. */
-function settling(linear, input) {
-  const lags = linear.states.filter((state) => state.startsWith(`${input}@`)).length;
-  return roundUp(Math.min(Math.max(lags + 4 * (timeConstant(linear) ?? 25), 20), 1_000));
+function gains(view, linear) {
+  const { inputs } = view.session;
+  const text = (value) => (value === null ? "integrates" : number(value));
+  const rows = inputs.map((name) => [name, h("strong", {}, text(linear.gain[view.output][name]))]);
+  return table(["Input", ["Steady-state gain", "The output's final change for each unit of the input."]], rows);
 }
 
-function summary(view, linear, input) {
-  const { sample_time } = view.session;
-  const gain = linear.gain[view.output][input];
-  const slowest = timeConstant(linear);
-  const fact = (name, value) => h("span", {}, `${name} `, h("strong", {}, value));
-  const duration = sample_time ? `${number(slowest * sample_time)} s` : `${number(slowest)} samples`;
+const fact = (name, value, title) => h("span", { title }, `${name} `, h("strong", {}, value));
+
+function stability({ poles: [largest], stable }) {
   return [
-    input && fact("Steady-state gain", gain === null ? "none: it integrates" : number(gain)),
-    slowest !== null && fact("Slowest time constant", duration),
-    h("span", { class: `badge ${linear.stable ? "good" : "warn"}` }, linear.stable ? "Stable here" : "Not stable here"),
+    largest && fact("Largest pole", nearOne(modulus(largest)), "Its modulus, at the present point. Below 1 it decays."),
+    h("span", { class: `badge ${stable ? "good" : "warn"}` }, stable ? "Stable here" : "Not stable here"),
   ];
+}
+
+/** Read off the curve, since a committee's slowest pole is often one that hardly shows in it. */
+function riseTime(x, response, unit) {
+  const final = response.at(-1);
+  const settled = Math.abs(response[Math.floor(0.8 * response.length)] - final) < 0.05 * Math.abs(final);
+  const n = response.findIndex((value) => value / final >= RISEN);
+  if (!settled) return null;
+  const at = n && x[n - 1] + ((x[n] - x[n - 1]) * (RISEN * final - response[n - 1])) / (response[n] - response[n - 1]);
+  return fact("63% after", `${number(at, 2)} ${unit}`, "The dead time plus the time constant, for the step up.");
 }
 
 export function stepResponse(view) {
@@ -40,21 +55,21 @@ export function stepResponse(view) {
     h("select"),
     inputs.map((name) => [name, name]),
   );
-  const size = h("input", { type: "number", step: "any" });
+  const size = valueField();
   const steps = horizonField();
-  const warnings = h("span");
   const facts = h("p", { class: "facts" });
+  const gainTable = h("div", { class: "scroll" });
   choice.oninput = () => (size.value = "");
 
   /** A model too large to linearise still has a step response. */
   async function linearize() {
     try {
       const linear = await view.call("/linearize", { method: "POST", body: {} });
-      fill(facts, summary(view, linear, choice.value));
+      fill(gainTable, gains(view, linear));
       return linear;
     } catch (error) {
       if (!(error instanceof Problem) || error.status !== 422) throw error;
-      fill(facts, error.message);
+      fill(gainTable, h("p", { class: "muted" }, error.message));
       return null;
     }
   }
@@ -67,7 +82,7 @@ export function stepResponse(view) {
     const seen = extent(view.tail.u[input]) ?? { low: 0, high: 0, last: 0 };
     const from = linear?.u0[inputs.indexOf(input)] ?? seen.last;
     size.placeholder = roundUp((seen.high - seen.low || Math.abs(from) || 1) / 20);
-    steps.placeholder = linear ? settling(linear, input) : 100;
+    steps.placeholder = linear ? settling(linear, input) : UNSETTLED;
     const by = Math.abs(entered(size) || size.placeholder);
     const horizon = entered(steps) ?? Number(steps.placeholder);
     const reply = await ahead(
@@ -75,7 +90,6 @@ export function stepResponse(view) {
       [0, by, -by].map((move) => new Map([[input, from + move]])),
       horizon,
     );
-    fill(warnings, caveats(reply));
     // Taking away the forecast for no step leaves the step's own effect, even while the plant is moving.
     const [base, up, down] = reply.candidates.map((path) => path.y[output]);
     const x = base.map((_, n) => n * (sample_time ?? 1));
@@ -84,13 +98,15 @@ export function stepResponse(view) {
       line(`${input} + ${by}`, x, effect(up), "predicted", { width: 2 }),
       line(`${input} − ${by}`, x, effect(down), "series-0", { width: 2 }),
     ];
-    const xaxis = axis(`${sample_time ? "seconds" : "samples"} after the step`);
+    const unit = sample_time ? "seconds" : "samples";
+    fill(facts, riseTime(x, effect(up), unit), linear && stability(linear), caveats(reply));
+    const xaxis = axis(`${unit} after the step`);
     await draw(plot, traces, { xaxis, yaxis: axis(`change in ${output}`), uirevision: [input, output, by].join() });
   }
 
   const controls = inputs.length
     ? [inputs.length > 1 && labelled("Input", choice), labelled("Size", size), labelled("Steps", steps)]
     : [];
-  const body = [plot, h("div", { class: "facts" }, facts, warnings)];
+  const body = [plot, h("div", { class: "findings" }, gainTable, facts)];
   return card(view, { name: "step", title: "Step response", controls, body, render, every: 3_000 });
 }

@@ -1,16 +1,16 @@
 // Measured against predicted, the error and the inputs, in lanes on one time axis.
 
 import { h, labelled, offer } from "../dom.js";
-import { count } from "../format.js";
+import { count, number } from "../format.js";
 import { axis, canvas, colour, draw, line, literal, readings, seriesName } from "../plot.js";
-import { cut, length, offsets, times } from "../tail.js";
+import { between, extent, length, offsets, times } from "../tail.js";
 import { NO_SAMPLES, card, touch } from "./card.js";
 
 const SIZES = [100, 300, 1_000, 3_000, 10_000];
 const FIRST_INPUTS = 3;
 const MOST_BREAKS = 50;
 /** In pixels. */
-const LANE = { output: 230, other: 62, gap: 22, margins: 64 };
+const LANE = { output: 220, other: 60, gap: 26, margins: 64 };
 
 /** The samples' own times if all have one and they only go forward, and otherwise their offsets. */
 function abscissa(page) {
@@ -30,13 +30,28 @@ function held(column) {
   return column.map((value) => (last = value ?? last));
 }
 
+/** An axis centred on zero. In so low a lane, Plotly's own ticks would often be zero alone. */
+function symmetric(column) {
+  const { low, high } = extent(column) ?? { low: 0, high: 0 };
+  const largest = Math.max(-low, high) || 1;
+  const tickvals = [-1, 0, 1].map((sign) => sign * Number(largest.toPrecision(2)));
+  const reach = [-1.15 * largest, 1.15 * largest];
+  return {
+    tickvals,
+    ticktext: tickvals.map((each) => number(each)),
+    autorangeoptions: { include: reach },
+    zeroline: true,
+  };
+}
+
+/** Each lane's name, its traces, and any options for its axis. */
 function lanes(page, x, output, inputs) {
   const [y, predicted] = [page.y[output], page.predicted[output]];
   const error = y.map((value, n) => (value === null || predicted[n] === null ? null : value - predicted[n]));
   const unlisted = (trace) => [{ ...trace, showlegend: false }];
   return [
-    [output, [readings("measured", x, y, "measured"), line("predicted", x, predicted, "predicted")]],
-    ["error: measured − predicted", unlisted(readings("error", x, error, "error"))],
+    [output, [readings("measured", x, y, "measured", { width: 3.5 }), line("predicted", x, predicted, "predicted")]],
+    ["error: measured − predicted", unlisted(readings("error", x, error, "error", { width: 1 })), symmetric(error)],
     ...inputs.map(([name, n]) => [name, unlisted(line(name, x, held(page.u[name]), seriesName(n), { shape: "hv" }))]),
   ];
 }
@@ -54,11 +69,17 @@ function figure(page, output, inputs, uirevision) {
     annotations: [],
     shapes: breaks.map((at) => ({ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: dotted })),
   };
-  const traces = rows.flatMap(([name, lines], n) => {
+  const traces = rows.flatMap(([name, lines, options], n) => {
     const bottom = (rows.length - 1 - n) * (LANE.other + LANE.gap);
     const domain = [bottom / inner, (bottom + (n ? LANE.other : LANE.output)) / inner];
     const suffix = n ? n + 1 : "";
-    layout[`yaxis${suffix}`] = axis("", { domain, fixedrange: true, nticks: n ? 4 : 8, zeroline: n === 1 });
+    layout[`yaxis${suffix}`] = axis("", {
+      domain,
+      nticks: n ? 5 : 9,
+      zeroline: false,
+      ...options,
+      uirevision: `${uirevision} ${output} ${name}`,
+    });
     const place = { xref: "paper", yref: "paper", x: 0, y: domain[1], xanchor: "left", yanchor: "bottom" };
     layout.annotations.push({ text: literal(name), showarrow: false, font: { color: colour("text") }, ...place });
     return lines.map((trace) => ({ ...trace, yaxis: `y${suffix}` }));
@@ -79,6 +100,7 @@ export function trend(view) {
   const boxes = view.session.inputs.map((_, n) => h("input", { type: "checkbox", checked: n < FIRST_INPUTS }));
   /** The offset after the last sample shown, or null to follow the newest. */
   let end = null;
+  let shown = {};
   let zoom = 1;
   let listening = false;
 
@@ -88,10 +110,11 @@ export function trend(view) {
     touch(plot);
   }
 
+  /** A paused window is fetched once, however many samples arrive meanwhile. */
   async function samples(last, wanted) {
-    const start = Math.max(view.session.first_offset, last - wanted);
-    if (start >= view.tail.start) return cut(view.tail, start, last);
-    return view.call("/samples", { query: { start, limit: wanted } });
+    const key = [last, wanted].join();
+    if (end === null || shown.key !== key) shown = { key, page: await between(view, last - wanted, last) };
+    return shown.page;
   }
 
   async function render() {
@@ -107,7 +130,7 @@ export function trend(view) {
     range.textContent = `samples ${count(page.start)} to ${count(page.start + length(page) - 1)}`;
     const chosen = inputs.map((name, n) => [name, n]).filter(([, n]) => boxes[n].checked);
     const { traces, layout, height } = figure(page, view.output, chosen, zoom);
-    plot.style.height = `${height}px`;
+    plot.style.minHeight = `${height}px`;
     await draw(plot, traces, layout);
     if (!listening && plot.on) {
       // What the user zooms into would otherwise scroll out of the window.
