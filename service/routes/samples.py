@@ -17,7 +17,7 @@ router = lean.router("samples")
 Start = Annotated[int, Query(ge=0, le=2**53, description="An offset. Reading begins at the oldest stored one from it.")]
 _BATCHES = examples(
     three_samples={"offset": 0, "u": {"heater": [40, 40, 55]}, "y": {"temp": [21.3, 21.4, 21.6]}},
-    not_measured={"offset": 3, "u": {"heater": 55}, "y": {"temp": None}},
+    not_measured={"offset": 3, "u": {"heater": 55}, "y": {"temp": [None]}},
     after_a_break={"u": {"heater": 0}, "y": {"temp": 20.9}, "restart": True},
 )
 

@@ -64,7 +64,7 @@ def resolved_spec(connection: Connection, head: Head) -> ResolvedSpec:
 
 def page(connection: Connection, prefix: str, after: str, limit: int) -> SessionPage:
     # A tilde sorts after every character that an id may hold.
-    wanted = _WITH_HEAD.where(sessions.c.id > after, sessions.c.id.between(prefix, prefix + "~"))
+    wanted = _WITH_HEAD.where(sessions.c.id > after, sessions.c.id >= prefix, sessions.c.id < prefix + "~")
     rows = connection.execute(wanted.order_by(sessions.c.id).limit(limit + 1)).all()
     summaries = []
     for row in rows[:limit]:

@@ -1,0 +1,56 @@
+"""What must level off, however long the service runs."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from websockets.sync.client import connect
+
+from tests.servers import Server
+from tests.service.harness import Api, U, Y, ok, running
+
+MB = 2**20
+
+
+def series(api):
+    return {line.rpartition(" ")[0] for line in api.get("/metrics").text.splitlines() if not line.startswith("#")}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, where the metrics include the process's memory")
+def test_memory_and_metric_series_level_off(sqlite_url):
+    """200,000 messages, and 2,000 rounds of create, snapshot and delete, in fifths."""
+    messages = [json.dumps({"u": {"u": u}, "y": {"y": y}}) for u, y in zip(U[:500], Y[:500], strict=True)]
+    memory, names = [], []
+    with Server(sqlite_url) as server, Api(server.url) as api:
+        api.create()
+        for fifth in range(5):
+            with connect(api.stream_url(), proxy=None, max_queue=None) as stream:
+                for _ in range(80):
+                    for message in messages:
+                        stream.send(message)
+                    last = [stream.recv(60) for _ in messages][-1]
+            for n in range(400):
+                api.create(id := f"s{fifth}-{n}")
+                api.save(id)
+                ok(api.delete(f"/v1/sessions/{id}"))
+                api.get(f"/v1/sessions/{id}/samples" if n % 2 else f"/{id}")
+            memory.append(api.metric("process_resident_memory_bytes"))
+            names.append(series(api))
+        assert api.metric("livesysid_live_sessions") == 1
+        assert json.loads(last)["next_offset"] == api.metric("livesysid_samples_total") == 200_000
+    assert names[-1] == names[1]
+    assert memory[-1] - memory[1] < 10 * MB
+
+
+def test_late_measurements_do_not_grow_the_database(sqlite_url):
+    sizes = []
+    for first in (0, 30):
+        with running(sqlite_url) as api:
+            if not first:
+                api.create()
+                ok(api.post("samples", json={"u": {"u": U[:500]}, "y": {"y": [None] * 60 + Y[60:500]}}))
+            for offset in range(first, first + 30):
+                ok(api.post("measurements", json={"offset": offset, "y": {"y": Y[offset]}}))
+        sizes.append(Path(sqlite_url.removeprefix("sqlite:///")).stat().st_size)
+    assert sizes[1] <= 1.1 * sizes[0]
