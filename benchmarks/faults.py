@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 
-from tests.deploy.programs import HAPROXY, POSTGRES, Postgres, Proxy, wait_until
+from tests.deploy.programs import HAPROXY, POSTGRES, Postgres, Proxy
 from tests.faults.writers import EPISODE, FaultError, Streamer, Writer, require
 from tests.servers import Server
 
@@ -49,13 +49,27 @@ def run(folder, kills, restarts, writers, sqlite=False, proxy=True):
         for writer in crowd:
             _check_samples(writer)
             _check_model(writer, direct, quiet.url)
-    samples = sum(len(writer.predicted) for writer in crowd)
-    return {"seconds": seconds, "samples": samples, **faults, **{f"retries, {why}": n for why, n in retries.items()}}
+    return {
+        "seconds": seconds,
+        **faults,
+        "samples": _acknowledged(crowd),
+        "in the slowest session": min(len(writer.predicted) for writer in crowd),
+        **{f"retries, {why}": count for why, count in sorted(retries.items())},
+    }
+
+
+def _acknowledged(crowd):
+    return sum(len(writer.predicted) for writer in crowd)
 
 
 def _write_under_faults(crowd, replicas, postgres, kills, restarts):
     stop = threading.Event()
     faults, counting = Counter(kills=0, restarts=0), threading.Lock()
+
+    def wait_for(condition):
+        """Needs no deadline: a writer that gets nowhere fails, and that stops the run."""
+        while not (condition() or stop.is_set()):
+            time.sleep(0.05)
 
     def write(writer):
         while not stop.is_set():
@@ -65,7 +79,10 @@ def _write_under_faults(crowd, replicas, postgres, kills, restarts):
         """Each replica dies on its own schedule, so at times two or all three are down."""
         rng = random.Random(number)
         for _ in range(number, kills, len(replicas)):
-            if stop.wait(rng.uniform(1, 5)):
+            # On a slow machine a clock alone would leave the writers no time between one start and the next kill.
+            goal = _acknowledged(crowd) + EPISODE * len(crowd) // 2
+            wait_for(lambda goal=goal: _acknowledged(crowd) >= goal)
+            if stop.wait(rng.uniform(0.5, 3)):
                 return
             replicas[number].kill()
             with counting:
@@ -75,7 +92,7 @@ def _write_under_faults(crowd, replicas, postgres, kills, restarts):
     def restart():
         for number in range(restarts):
             due = kills * (number + 1) // (restarts + 1)
-            wait_until(lambda due=due: faults["kills"] >= due or stop.is_set(), "the next restart", 120 * (kills + 1))
+            wait_for(lambda due=due: faults["kills"] >= due)
             if stop.wait(0.5):
                 return
             postgres.restart(crash=number % 2 == 0)

@@ -26,6 +26,18 @@ class BusyError(Exception):
     """A reply that asks for a retry."""
 
 
+RETRIED = {
+    BusyError: "502 or 503",
+    httpx.ConnectError: "refused",
+    ConnectionRefusedError: "refused",
+    httpx.NetworkError: "cut off",
+    httpx.RemoteProtocolError: "cut off",
+    ConnectionError: "cut off",
+    ConnectionClosed: "cut off",
+    InvalidMessage: "cut off",
+}
+
+
 def require(condition, message):
     if not condition:
         raise FaultError(message)
@@ -33,7 +45,7 @@ def require(condition, message):
 
 def _check_status(status, text):
     if status in (502, 503):
-        raise BusyError
+        raise BusyError(text)
     require(status < 300, f"unexpected {status}: {text}")
 
 
@@ -104,15 +116,14 @@ class Writer:
     def _retry(self, attempt):
         deadline = time.monotonic() + PATIENCE
         while True:
+            acknowledged = len(self.predicted)
             try:
                 return attempt(self._random.choice(self.urls))
-            except (httpx.ConnectError, ConnectionRefusedError):
-                self.retries["refused"] += 1
-            except (httpx.NetworkError, httpx.RemoteProtocolError, ConnectionError, ConnectionClosed, InvalidMessage):
-                self.retries["cut off"] += 1
-            except BusyError:
-                self.retries["502 or 503"] += 1
-            require(time.monotonic() < deadline, f"{self.id}: no acknowledgement for {PATIENCE} s")
+            except tuple(RETRIED) as error:
+                self.retries[next(why for kind, why in RETRIED.items() if isinstance(error, kind))] += 1
+                if len(self.predicted) > acknowledged:
+                    deadline = time.monotonic() + PATIENCE
+                require(time.monotonic() < deadline, f"{self.id}: no acknowledgement for {PATIENCE} s: {error!r}")
             time.sleep(self._random.uniform(0.02, 0.3))
 
 
