@@ -31,7 +31,7 @@ def _report(client: Client, seeds: int, folder: Path) -> None:
 
 
 @click.command()
-@click.option("--seeds", type=click.IntRange(1), default=9, show_default=True, help="Runs behind each median.")
+@click.option("--seeds", type=click.IntRange(1), default=7, show_default=True, help="Runs behind each median.")
 @click.option(
     "--figures",
     "folder",

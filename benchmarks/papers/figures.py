@@ -18,8 +18,13 @@ def _typical(results: Results, name: str, test: int, measure: Callable[[Run], fl
 
 def _outputs(axes: Axes, run: Run, title: str) -> None:
     axes.plot(run.y, color="black", linewidth=1, label="Plant")
-    axes.plot(run.estimates, "--", color="tab:orange", linewidth=1, label="Estimate")
+    axes.plot(run.estimates, "--", color="tab:red", linewidth=1, label="Estimate")
     axes.set(title=title, ylabel="y")
+
+
+def _with_legend(figure: Figure) -> Figure:
+    figure.legend(handles=[*figure.axes[0].lines, *figure.axes[2].lines], loc="outside lower center", ncols=6)
+    return figure
 
 
 def hierarchy(results: Results) -> Figure:
@@ -32,9 +37,7 @@ def hierarchy(results: Results) -> Figure:
             style = {"color": "grey", "linestyle": ":"} if name == BASELINE else {}
             bottom.plot(np.arange(SETTLING, len(cost)) + 1, cost[SETTLING:], label=name.replace("`", ""), **style)
         bottom.set(title="Median over seeds", xlabel="Sample k", ylabel="J(k)", yscale="log")
-    for axes in figure.axes[::2]:
-        axes.legend(loc="upper right")
-    return figure
+    return _with_legend(figure)
 
 
 def example(results: Results, number: int) -> Figure:
@@ -53,5 +56,4 @@ def example(results: Results, number: int) -> Figure:
                 axes.plot(np.arange(SETTLING, len(errors)), errors[SETTLING:], linewidth=1, **style)
             axes.set(title=f"{form.capitalize()}, {'learning' if on else 'frozen'}", ylabel="Error")
         lower[-1].set(xlabel="Sample k")
-    figure.legend(handles=figure.axes[0].lines + figure.axes[2].lines, loc="outside lower center", ncols=6)
-    return figure
+    return _with_legend(figure)

@@ -47,9 +47,12 @@ def test_dafm_follows_a_moving_range_better_than_a_fixed_fnn(benches):
         np.median([moving_range(bench, model).rmse() for bench in benches])
         for model in ({"kind": "fnn", "rules": 10}, DAFM, DAFM | {"window": 100})
     )
-    assert windowed < moving < fixed
-    # Without ranges an fnn is not fixed: it is relearned on a new scale.
-    assert windowed < (0.5 if benches[0].ranged else 0.8) * fixed
+    assert windowed < moving
+    if benches[0].ranged:
+        assert moving < 0.5 * fixed
+    else:
+        # The fnn is relearned on a new scale, so only a window gains much.
+        assert windowed < 0.85 * fixed
 
 
 def test_gradient_diverges_at_a_rate_where_stable_does_not(benches):

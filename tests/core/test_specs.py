@@ -1,6 +1,8 @@
 """What a spec resolves to, and what a bad one is told."""
 
+import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,3 +133,10 @@ def test_a_model_runs_with_no_inputs_or_no_lags(kind, inputs, lags):
 def test_the_seed_alone_sets_the_starting_values():
     first, again, other = (make(model=HIERARCHY, seed=seed).snapshot().state["theta"] for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_the_manuals_examples_are_models():
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+    examples = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", manual, re.DOTALL)]
+    assert [make(model=model).spec.model.kind for model in examples] == ["fnn", "hfnn", "dafm"]
+    assert examples[1]["blocks"] == HIERARCHY["blocks"]
