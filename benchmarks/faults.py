@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 
-from tests.deploy.programs import HAPROXY, POSTGRES, Postgres, Proxy
+from tests.deploy.programs import HAPROXY, POSTGRES, Postgres, Proxy, lasting_port
 from tests.faults.writers import EPISODE, FaultError, Streamer, Writer, require
 from tests.servers import Server
 
@@ -29,7 +29,7 @@ def run(folder, kills, restarts, writers, sqlite=False, proxy=True):
     with ExitStack() as stack:
         postgres = None if sqlite else stack.enter_context(Postgres())
         database = postgres.url if postgres else f"sqlite:///{folder}/faults.db"
-        replicas = [stack.enter_context(Server(database, env=SETTINGS)) for _ in range(REPLICAS)]
+        replicas = [stack.enter_context(Server(database, lasting_port(), SETTINGS)) for _ in range(REPLICAS)]
         direct = [replica.url for replica in replicas]
         front = [stack.enter_context(Proxy(replicas, folder / "haproxy.log")).url] if proxy else direct
         # One writer in four goes round the proxy, so that replicas also meet sessions that another has moved on.

@@ -1,11 +1,14 @@
 """A real Postgres and a real HAProxy, each as a child process on loopback."""
 
 import os
+import random
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -19,6 +22,17 @@ ROOT = Path(__file__).parents[2]
 _PATH = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))])
 HAPROXY = shutil.which("haproxy", path=_PATH)
 POSTGRES = shutil.which("postgres", path=_PATH)
+
+
+_PORTS = iter(random.sample(range(20_000, 32_768), 1_000))
+
+
+def lasting_port():
+    """Below the ports that the system hands out, so that no other program is given it while its server is down."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("No port is free.")
 
 
 def wait_until(condition, what, seconds=60):
@@ -41,7 +55,7 @@ class Postgres:
     """A new cluster with the default, durable settings, which may be restarted without harm to any other."""
 
     def __init__(self):
-        self.port = free_port()
+        self.port = lasting_port()
         self.url = f"postgresql://livesysid@127.0.0.1:{self.port}/postgres"
         self._user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
 

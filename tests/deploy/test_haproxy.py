@@ -8,7 +8,7 @@ import httpx
 import pytest
 from websockets.sync.client import connect
 
-from tests.deploy.programs import HAPROXY, Proxy, wait_until
+from tests.deploy.programs import HAPROXY, Proxy, lasting_port, wait_until
 from tests.servers import Server
 
 pytestmark = pytest.mark.skipif(not HAPROXY, reason="needs the program haproxy")
@@ -21,7 +21,7 @@ SAMPLE = {"u": {"u": 1.0}, "y": {"y": 2.0}}
 def replicas(tmp_path_factory):
     database = f"sqlite:///{tmp_path_factory.mktemp('replicas')}/shared.db"
     with ExitStack() as stack:
-        yield {f"replica{number}": stack.enter_context(Server(database)) for number in (1, 2, 3)}
+        yield {f"replica{number}": stack.enter_context(Server(database, lasting_port())) for number in (1, 2, 3)}
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_only_a_dead_replicas_sessions_move_and_they_come_back(proxy, http, repl
 
 
 def test_with_no_replica_the_proxy_answers_as_the_service_would(tmp_path):
-    unstarted = [Server(None) for _ in range(3)]
+    unstarted = [Server(None, lasting_port()) for _ in range(3)]
     with Proxy(unstarted, tmp_path / "haproxy.log") as proxy:
         reply = httpx.get(f"{proxy.url}/v1/sessions/oven?key=secret", trust_env=False, timeout=30)
         wait_until(lambda: "GET /v1/sessions/oven 503" in proxy.log.read_text(), "the line in the log")
