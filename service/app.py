@@ -54,7 +54,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.database_name = database.name
     # `include_router` would put FastAPI's own handler back in front of each route.
-    for module in (sessions, samples, model, snapshots, health):
+    for module in (samples, sessions, model, snapshots, health):
         app.router.routes += module.router.routes
     app.router.routes.append(stream.route)
     page.mount(app)

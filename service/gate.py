@@ -1,5 +1,6 @@
 """The one middleware: it lets a request in, and then counts and logs it."""
 
+import asyncio
 import logging
 from time import perf_counter
 
@@ -7,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from livesysid.service import problems
 from livesysid.service.access import Access
-from livesysid.service.errors import ServiceError
+from livesysid.service.errors import ServiceError, UnavailableError
 from livesysid.service.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        app, began, status = self._app, perf_counter(), 500
+        app, began, status = self._app, perf_counter(), 0
         try:
             self._access.check(scope)
         except ServiceError as refusal:
@@ -35,7 +36,14 @@ class Gate:
 
         try:
             await app(scope, receive, noting_status)
+        except asyncio.CancelledError:
+            if status:
+                raise
+            # Only a shutdown that has waited long enough cancels a request.
+            stopping = UnavailableError("The service is shutting down. Send the request again.")
+            await problems.respond(stopping)(scope, receive, noting_status)
         finally:
+            status = status or 500
             seconds = perf_counter() - began
             self._metrics.answered(scope["method"], getattr(scope.get("route"), "path", "other"), status, seconds)
             if self._access_log:

@@ -1,6 +1,6 @@
 """A sample's way to the disk: compare with what is stored, learn, commit."""
 
-from time import perf_counter
+from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
@@ -83,8 +83,8 @@ async def _learn_and_commit(state: State, table: Table) -> Floats:
 
 
 def _learn(model: Identifier, table: Table) -> tuple[Floats, float]:
-    began = perf_counter()
-    return model.learn(table.u, table.y, table.t, table.restart), perf_counter() - began
+    began = thread_time()
+    return model.learn(table.u, table.y, table.t, table.restart), thread_time() - began
 
 
 def _records(state: State, table: Table, predicted: Floats) -> Records:

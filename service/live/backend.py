@@ -19,11 +19,10 @@ class Backend:
         self.metrics = metrics
         self.committer = Committer(database)
         self.bodies = Budget()
-        cores = os.cpu_count() or 1
         self.work = Threads(8, "work")
-        self._long_work = Threads(max(2, min(8, cores)), "long")
+        self._long_work = Threads(8, "long")
         # Retrains take turns, and leave a core for everything else.
-        self.retraining = Threads(max(1, min(4, cores - 1)), "retrain")
+        self.retraining = Threads(max(1, min(4, (os.cpu_count() or 1) - 1)), "retrain")
 
     def threads_for(self, rows: int) -> Threads:
         return self._long_work if rows > MANY_ROWS else self.work

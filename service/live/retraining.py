@@ -52,6 +52,7 @@ class _Trainee:
     async def advance(self, stop: int, threads: Threads) -> None:
         while self.offset < stop:
             await threads.run(self._learn, await self.session.backend.database.read(self._read, stop))
+            stop = min(stop, self.head.next_offset)
 
 
 async def retrain(session: LiveSession, passes: int, key: str | None) -> Retrained:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from livesysid.core import InputError, NotMeasuredError
-from livesysid.service.errors import NotFoundError, ServiceError, StaleError, UnavailableError
+from livesysid.service.errors import ServiceError, StaleError, UnavailableError
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.state import State, load
 from livesysid.service.store import heads
@@ -48,17 +48,16 @@ class LiveSession:
                         raise
         raise UnavailableError("Other replicas keep changing this session. Send the request again.")
 
+    async def _is_current(self, state: State) -> bool:
+        return await self.backend.database.glance(heads.is_current, state.head)
+
     async def _current(self) -> State:
-        try:
-            head = await self.backend.database.look(heads.get, self.id)
-        except NotFoundError:
-            self.state = None
-            raise
         old = self.state
-        if old and not old.ahead and old.head == head:
-            old.contended = max(0, old.contended - 1)
-            return old
+        sound = None if old is None or old.ahead else old
+        if sound is not None and await self._is_current(sound):
+            sound.contended = max(0, sound.contended - 1)
+            return sound
         self.state = None
-        self.state = await load(self.backend, self.id, None if old is None or old.ahead else old)
+        self.state = await load(self.backend, self.id, sound)
         self.state.contended = CONTENDED if old else 0
         return self.state

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from time import perf_counter
+from time import thread_time
 
 from sqlalchemy import Connection
 
@@ -57,10 +57,10 @@ class State:
         return self.replay_seconds >= REPLAY_SECONDS or self.unsaved >= self.backend.settings.snapshot_every
 
     def replay(self, connection: Connection, head: Head) -> None:
-        began, self.ahead = perf_counter(), True
+        began, self.ahead = thread_time(), True
         recovery.replay(connection, head, self.model)
         self.head, self.ahead, self.pinned = head, False, None
-        self.replay_seconds += perf_counter() - began
+        self.replay_seconds += thread_time() - began
 
     async def read(self, start: int, stop: int) -> Samples:
         """Stored samples, as of this state's head."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from livesysid.service.errors import StaleError
-from livesysid.service.store.database import Database
+from livesysid.service.store.database import Database, Dialect
 from livesysid.service.store.heads import Head
 from livesysid.service.store.samples import Block
 
@@ -45,13 +45,13 @@ def _advance(cursor: DBAPICursor, placeholder: str, appends: list[Append]) -> bo
     return cursor.rowcount == len(appends)
 
 
-def _commit_all(cursor: DBAPICursor, database: Database, appends: list[Append]) -> bool:
+def _commit_all(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bool:
     """Commits all of the appends, or none if any is stale."""
-    placeholder = database.dialect.placeholder
+    placeholder = dialect.placeholder
     blocks = [block for append in appends for block in append.blocks]
     if len(appends) == 1 and not blocks:
         return _advance(cursor, placeholder, appends)
-    cursor.execute(database.dialect.begin_write)
+    cursor.execute(dialect.begin_write)
     try:
         current = _advance(cursor, placeholder, appends)
     except Exception as error:
@@ -71,9 +71,8 @@ def _commit_all(cursor: DBAPICursor, database: Database, appends: list[Append]) 
 def commit(database: Database, appends: list[Append]) -> list[Exception | None]:
     """Each append's error, or None once it is durable."""
     try:
-        with database.cursor() as cursor:
-            if _commit_all(cursor, database, appends):
-                return [None] * len(appends)
+        if database.writing_directly(_commit_all, appends):
+            return [None] * len(appends)
     except Exception as error:
         return [error] * len(appends)
     if len(appends) == 1:
@@ -81,20 +80,13 @@ def commit(database: Database, appends: list[Append]) -> list[Exception | None]:
     return [commit(database, [append])[0] for append in appends]
 
 
-def _settle(group: list[_Waiting], errors: list[Exception | None]) -> None:
-    for (_, done), error in zip(group, errors, strict=True):
-        if done.cancelled():
-            continue
-        if error:
-            done.set_exception(error)
-        else:
-            done.set_result(None)
-
-
 class Committer:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._queue: SimpleQueue[_Waiting | None] = SimpleQueue()
+        self._waiting: list[_Waiting] = []
+        self._busy = False
+        self._groups: SimpleQueue[list[_Waiting]] = SimpleQueue()
+        # A thread of its own, which spares each commit an executor's futures and locks.
         self._thread = threading.Thread(target=self._serve, name="commit", daemon=True)
         self._thread.start()
 
@@ -105,20 +97,35 @@ class Committer:
             if error := (await self._database.writers.run(commit, self._database, [Append(head, blocks)]))[0]:
                 raise error
             return
-        done = asyncio.get_running_loop().create_future()
-        self._queue.put(_Waiting(Append(head, blocks), done))
-        await done
+        loop = asyncio.get_running_loop()
+        self._waiting.append(waiting := _Waiting(Append(head, blocks), loop.create_future()))
+        if not self._busy:
+            # The other requests that the loop has ready join in first.
+            self._busy = True
+            loop.call_soon(self._hand_over)
+        await waiting.done
 
     def close(self) -> None:
-        self._queue.put(None)
+        self._groups.put([])
         self._thread.join()
 
+    def _hand_over(self) -> None:
+        self._groups.put(self._waiting[:GROUP])
+        del self._waiting[:GROUP]
+
     def _serve(self) -> None:
-        while True:
-            taken = [self._queue.get()]
-            taken += [self._queue.get() for _ in range(min(self._queue.qsize(), GROUP - 1))]
-            if group := [waiting for waiting in taken if waiting]:
-                errors = commit(self._database, [waiting.append for waiting in group])
-                group[0].done.get_loop().call_soon_threadsafe(_settle, group, errors)
-            if len(group) < len(taken):
-                return
+        while group := self._groups.get():
+            errors = commit(self._database, [waiting.append for waiting in group])
+            group[0].done.get_loop().call_soon_threadsafe(self._settle, group, errors)
+
+    def _settle(self, group: list[_Waiting], errors: list[Exception | None]) -> None:
+        self._busy = bool(self._waiting)
+        if self._busy:
+            self._hand_over()
+        for (_, done), error in zip(group, errors, strict=True):
+            if done.cancelled():
+                continue
+            if error:
+                done.set_exception(error)
+            else:
+                done.set_result(None)

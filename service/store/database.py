@@ -131,13 +131,15 @@ class Database:
         self.engine.pool.dispose()
         return UnavailableError("The database is unavailable. Send the request again; with an offset that is safe.")
 
-    def _take_turn(self) -> None:
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
         if self._turn and not self._turn.acquire(timeout=PATIENCE):
             raise UnavailableError("The database is busy. Send the request again.")
-
-    def _end_turn(self) -> None:
-        if self._turn:
-            self._turn.release()
+        try:
+            yield
+        finally:
+            if self._turn:
+                self._turn.release()
 
     def _transact(self, begin: str | None, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         try:
@@ -153,11 +155,8 @@ class Database:
         return self._transact(self.dialect.begin_read, query, *args)
 
     def writing(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
-        self._take_turn()
-        try:
+        with self._turn_to_write():
             return self._transact(self.dialect.begin_write, query, *args)
-        finally:
-            self._end_turn()
 
     async def look(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         """For a query of one statement, which needs no transaction."""
@@ -169,14 +168,12 @@ class Database:
     async def write(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         return await self.writers.run(lambda: self.writing(query, *args))
 
-    @contextmanager
-    def cursor(self) -> Iterator[DBAPICursor]:
-        """The driver's own cursor, for appends, where SQLAlchemy would take longer than the commit."""
-        self._take_turn()
+    def _directly(self, query: Callable[[DBAPICursor, Dialect, *Args], T], *args: *Args) -> T:
+        """On the driver's own cursor, for the statements of every request, where SQLAlchemy would cost the most."""
         try:
             connection = self.engine.raw_connection()
             try:
-                yield connection.cursor()
+                return query(connection.cursor(), self.dialect, *args)
             except self._errors:
                 # SQLite keeps a closed connection's locks for as long as a traceback holds one of its cursors.
                 with suppress(*self._errors):
@@ -187,8 +184,15 @@ class Database:
                 connection.close()
         except self._errors as error:
             raise self._unavailable(error) from error
-        finally:
-            self._end_turn()
+
+    def writing_directly(self, query: Callable[[DBAPICursor, Dialect, *Args], T], *args: *Args) -> T:
+        """The query begins and ends its own transaction."""
+        with self._turn_to_write():
+            return self._directly(query, *args)
+
+    async def glance(self, query: Callable[[DBAPICursor, Dialect, *Args], T], *args: *Args) -> T:
+        """For one row by its key. SQLite's readers wait for no writer, so there it needs no thread."""
+        return await self._readers.run_unless(self.dialect is _SQLITE, lambda: self._directly(query, *args))
 
 
 def _reason(error: BaseException | None) -> str:

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy.engine.interfaces import DBAPICursor
 
 from livesysid.service.errors import NotFoundError, StaleError
+from livesysid.service.store.database import Dialect
 from livesysid.service.store.tables import heads, sessions
 
 
@@ -44,6 +46,11 @@ def get(connection: Connection, id: str) -> Head:
     if (row := connection.execute(_BY_ID, {"id": id}).first()) is None:
         raise missing(id)
     return Head(*row)
+
+
+def is_current(cursor: DBAPICursor, dialect: Dialect, head: Head) -> bool:
+    cursor.execute(f"SELECT revision FROM heads WHERE session = {dialect.placeholder}", [head.session])
+    return list(cursor.fetchall()) == [(head.revision,)]
 
 
 def first_offset(connection: Connection, head: Head) -> int | None:

@@ -111,7 +111,7 @@ class Api(httpx.Client):
 def running(database_url, **settings):
     """The socket is on loopback whatever `host` the settings name."""
     app = create_app(Settings(database=database_url, **settings))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -119,7 +119,7 @@ def running(database_url, **settings):
         try:
             until(lambda: server.started)
             with Api(url) as api:
-                api.registry = server.lifespan.state["registry"]
+                api.server, api.registry = server, server.lifespan.state["registry"]
                 yield api
         finally:
             server.should_exit = True

@@ -109,7 +109,7 @@ def test_requests_share_a_commit_and_a_stale_one_spoils_no_other(api, replica, m
         pool.submit(api.feed, 0, 1)
         until(lambda: held.groups)
         replies = [pool.submit(api.post, f"/v1/sessions/{id}/samples", json=batch(0, 80)) for id in ids]
-        until(lambda: api.registry.backend.committer._queue.qsize() == 4)
+        until(lambda: len(api.registry.backend.committer._waiting) == 4)
         held.release.set()
     assert held.groups[:2] == [1, 4]
     assert [reply.result().status_code for reply in replies] == [200, 200, 200, 404]
@@ -156,3 +156,16 @@ def test_a_full_disk_is_refused_until_there_is_room(sqlite_url):
         assert ok(api.get("diagnostics"))["next_offset"] == 10
         api.feed(10, 6000)
         assert api.state() == state_of(trained(6000))
+
+
+def test_a_request_that_outlasts_a_shutdown_is_told_to_come_back(api, replica, monkeypatch):
+    held = HeldCommit(monkeypatch)
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(api.post, "samples", json=batch(0, 10))
+        until(lambda: held.groups)
+        api.server.should_exit = True
+        unavailable(reply.result())
+        held.release.set()
+    other = replica()
+    other.feed(0, 10)
+    assert other.state() == state_of(trained(10))
