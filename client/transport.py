@@ -1,5 +1,6 @@
 """Requests, and when it is safe to repeat them."""
 
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -60,6 +61,8 @@ class Transport:
         self.retry_for = retry_for
         self.http = httpx.Client(
             base_url=self.url,
+            # Loading the certificates takes a tenth of a second, and plain HTTP has no use for them.
+            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             headers=self.authorization | {"Content-Type": "application/json"},
             timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
         )

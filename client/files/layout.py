@@ -4,18 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 from livesysid.client.files.numbers import MISSING, is_number, plain, shown_mark
 from livesysid.client.files.options import FileError, FileOptions
 from livesysid.client.files.rows import Chunk, Row
 
 HEAD_CELLS = 3_000
-"""The layout is decided from the rows that hold about this many cells, and from no fewer than 200 rows."""
+"""The layout is decided from the rows that hold about this many cells, and from no fewer than 100 rows."""
 
 _SUMMARY = re.compile(
     r"\W*(grand |sub-?)?(totals?|sum|summe|gesamt|totale|average|avg|mean|median|mittelwert|moyenne|min|minimum"
-    r"|max|maximum|count|std ?dev|standard deviation)\W*"
+    r"|max|maximum|count|std ?dev|standard deviation|std|range)( of .*)?\W*"
 )
 
 
@@ -79,15 +79,19 @@ def _key(name: str) -> str:
 
 
 def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separator: str | None) -> Layout:
-    count = max(200, HEAD_CELLS // max(1, *map(len, chunk.rows)))
+    count = max(100, HEAD_CELLS // max(1, *map(len, chunk.rows)))
     given = None
     if options.header:
         if options.header not in chunk.lines:
             raise FileError(f"--header {options.header}: no row starts on that line")
         given = chunk.lines.index(options.header)
     first = 0 if given is None else given + 1
-    rows = chunk.rows[: first + count]
-    numeric = [{i for i, cell in enumerate(row) if is_number(cell)} for row in rows]
+    rows: list[Row] = []
+    numeric: list[set[int]] = []
+    # An export may begin long before its signals were first recorded.
+    while len(rows) < len(chunk.rows) and not any(numeric[first:]):
+        rows = chunk.rows[: max(first, len(rows)) + count]
+        numeric += [{i for i, cell in enumerate(row) if is_number(cell)} for row in rows[len(numeric) :]]
 
     # The longest run of rows with numbers is the table. Shorter ones may be a preamble.
     filled = [k for k in range(first, len(rows)) if not is_blank(rows[k])]
@@ -128,7 +132,7 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
     else:
         least = 0 if ragged else min(width, max((i + 1 for i, name in enumerate(names) if name), default=width))
     point_is_usual = separator in (",", " ", None)
-    marks = {shown_mark(cell, point_is_usual=point_is_usual) for row in samples for cell in row} - {None}
+    marks = {shown_mark(cell, point_is_usual=point_is_usual) for cell in set(chain(*samples[:50]))} - {None}
     top = {tuple(row) for row in rows[:start] if any(map(is_word, row))}
     return Layout(
         names=names,

@@ -6,6 +6,7 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,7 @@ _UNSIGNED = {
 }
 
 
+@lru_cache(maxsize=1_024)
 def plain(cell: str) -> str:
     """The text without differences of case, width or spacing."""
     return " ".join(unicodedata.normalize("NFKC", cell).replace("−", "-").casefold().split())

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from livesysid.client.files.layout import find_layout, is_blank, is_summary, is_word
-from livesysid.client.files.numbers import NumberColumn, is_number
+from livesysid.client.files.numbers import NumberColumn, is_number, plain
 from livesysid.client.files.options import FileError, FileOptions
 from livesysid.client.files.rows import Chunk, Row, Source, open_rows
 from livesysid.client.files.times import TimeColumn
 from livesysid.schema import limits
 
+_ALL_EMPTY = "every chosen column is empty"
 _NOT_A_DIGIT = re.compile(r"\n(?!-?\d|\Z)")
 
 
@@ -115,7 +116,8 @@ class Reader:
             elif not any(is_number(row[i]) for i in self._signals if i < len(row)) or (
                 is_word(row[0]) and not layout.labelled and 0 not in self._signals
             ):
-                self._leave_out(lines[k], "units or notes under the header")
+                empty = is_blank([row[i] for i in self._signals if i < len(row)])
+                self._leave_out(lines[k], _ALL_EMPTY if empty else "units or notes under the header")
                 keep[k] = False
         return Chunk(list(compress(rows, keep)), list(compress(lines, keep)), progress)
 
@@ -128,7 +130,7 @@ class Reader:
         keep = np.ones(len(rows), bool)
         for k in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
             if not any(cells[k].strip() for cells in columns):
-                self._leave_out(lines[k], "every chosen column is empty")
+                self._leave_out(lines[k], _ALL_EMPTY)
                 keep[k] = False
         if not keep.any():
             return None
@@ -173,7 +175,12 @@ class Reader:
         layout, width = self._layout, len(self._layout.names)
         if is_blank(row):
             return "empty"
-        if tuple(row) in layout.top or row[0] in layout.labels:
+        if tuple(row) in layout.top:
+            return "repeats the header"
+        if row[0] in layout.labels:
+            names = {i: plain(row[i]) for i in self._signals if i < len(row)}
+            if plain(row[0]) == plain(layout.names[0]) and any(plain(layout.names[i]) != n for i, n in names.items()):
+                raise FileError(f"line {line} starts a table with other columns; move it to a file of its own")
             return "repeats the header"
         label = row[0].strip() or row[len(row) > 1].strip()
         if not label.lstrip("-")[:1].isdigit():

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ CHUNK_CELLS = 500_000
 """A wide file gets fewer rows in a chunk, so that memory is bounded by cells."""
 SAMPLE = 32_768
 """How much of the file the libraries see to find its encoding and separator."""
+LINE_LENGTH = 1_000_000
+COLUMNS = 20_000
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 """A header has too few letters to tell the other code pages apart: `°C` is also a Chinese character."""
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -63,7 +65,8 @@ def open_rows(path: Path, options: FileOptions) -> Iterator[Source]:
         except LookupError:
             raise FileError(f"--encoding {encoding} is not a known text encoding") from None
         with text:
-            sample = "".join(text.readlines(SAMPLE))[: 4 * SAMPLE].replace("\0", "")
+            sample = text.read(SAMPLE).replace("\0", "")
+            sample = sample[: sample.rfind("\n") + 1] if len(sample) == SAMPLE and "\n" in sample else sample
             text.seek(0)
             dialect = clevercsv.Detector().detect(sample, delimiters=options.separator or ",;\t| ")
             separator = options.separator or (dialect and dialect.delimiter) or "\t"
@@ -75,13 +78,27 @@ def open_rows(path: Path, options: FileOptions) -> Iterator[Source]:
 def _take(rows: Iterator[Row]) -> list[Row]:
     taken = list(islice(rows, 200))
     width = max(map(len, taken), default=1) or 1
+    if width > COLUMNS:
+        raise FileError(f"a row has more than {COLUMNS:,} columns; a table has a row for each sample")
     taken += islice(rows, max(0, min(CHUNK_ROWS, CHUNK_CELLS // width) - len(taken)))
     return taken
 
 
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    def pieces() -> Iterator[io.StringIO]:
+        while piece := text.read(SAMPLE):
+            if len(rest := text.readline(LINE_LENGTH)) == LINE_LENGTH:
+                raise FileError(f"a line is longer than {LINE_LENGTH:,} characters; a table has a line for each sample")
+            yield io.StringIO(piece + rest)
+
+    return chain.from_iterable(pieces())
+
+
 def _text_chunks(text: io.TextIOWrapper, separator: str, quote: str, progress: Callable[[], float]) -> Iterator[Chunk]:
-    # Between columns that are aligned with white space, a tab is one more space.
-    lines = (line.expandtabs().strip() + "\n" for line in text) if separator == " " else text
+    lines = _lines(text)
+    if separator == " ":
+        # Between columns that are aligned with white space, a tab is one more space.
+        lines = (line.expandtabs().strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
     while True:
         first = reader.line_num + 1

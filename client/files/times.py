@@ -20,6 +20,7 @@ EXCEL_EPOCH = 25_569
 
 _EPOCH = datetime(1970, 1, 1)
 _UNIT_IN_NAME = re.compile(r"(?:^|[\W_])(?:(ms|msec|millis\w*)|(mins?|minutes?)|(h|hrs?|hours?)|(d|days?))\W*$")
+_COMPACT_DATE = re.compile(r"(19[89]|20[0-5])\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?")
 _STAMP = re.compile(r"\s*(.*?\d)(?:[\s,T_]+(\d{1,2}[:.]\d\d.*))?\s*", re.DOTALL)
 _CLOCK = re.compile(
     r"(?:(\d+) days?,? )?(\d+)[:.]([0-5]\d)(?:[:.]([0-5]\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?"
@@ -67,7 +68,7 @@ def _split_stamps(cells: Sequence[str]) -> tuple[list[str], list[tuple[float, in
         # Most rows have the date of the row before, and then need no pattern.
         if prefix and cell.startswith(prefix):
             clock = cell[len(prefix) :]
-        elif match := _STAMP.fullmatch(cell):
+        elif len(cell) < 100 and (match := _STAMP.fullmatch(cell)):
             day, clock = match.groups("0:00")
             prefix = match[2] and cell[: match.start(2)]
         else:
@@ -117,7 +118,14 @@ class TimeColumn:
         )
 
     def _read_numbers(self, cells: Sequence[str], lines: Sequence[int]) -> NDArray[np.float64]:
-        values = self._numbers.read(cells, lines)
+        try:
+            values = self._numbers.read(cells, lines)
+        except FileError:
+            if all(map(is_number, cells)):
+                raise
+            values = np.array([0 if is_number(cell) else np.nan for cell in cells])
+        if np.isnan(values).any():
+            raise self._unreadable(cells[row := int(np.isnan(values).argmax())], lines[row])
         if self._unit is None:
             named = _UNIT_IN_NAME.search(plain(self.name))
             self._unit = ("ms", "min", "h", "d")[named.lastindex - 1] if named and named.lastindex else "s"
@@ -125,6 +133,9 @@ class TimeColumn:
             step = np.median(np.diff(values)) if len(values) > 1 else 0
             if not named and 30_000 < values[0] < 60_000 and (step < 1 or "date" in plain(self.name)):
                 raise FileError(f"{where} may be a spreadsheet's date; pass --time-unit excel, or --time-unit s")
+            if not named and _COMPACT_DATE.fullmatch(first := cells[0].strip()):
+                form = "%Y%m%d%H%M%S"[: len(first) - 2]
+                raise FileError(f"{where} may be a date; pass --time-format {form}, or --time-unit s")
             if not named and values[0] > 1e11:
                 raise FileError(f"{where} is too large for seconds; pass --time-unit ms, or --time-format")
         if self._unit == "excel":

@@ -129,6 +129,12 @@ def test_markers_are_samples_that_were_not_measured(read):
     assert found.unmeasured == {"flow": 2, "temp": 4}
 
 
+def test_signals_may_begin_long_after_the_file(read):
+    found = read("time,flow,temp\n" + "2024-01-01,,\n" * 2_500 + "2024-01-02,1,2\n", "2", "3")
+    assert (found.outputs, found.lines) == (["temp"], [2_502])
+    assert found.left_out["every chosen column is empty"].count == 2_500
+
+
 def test_a_sparse_last_column_may_be_left_off(read):
     found = read("flow,temp\n1,5\n2\n3\n4,6\n5\n")
     np.testing.assert_array_equal(found.values, [[1, 5], [2, NAN], [3, NAN], [4, 6], [5, NAN]])
@@ -177,6 +183,9 @@ def test_a_refusal_names_its_cure(read, content, message, cure, first):
     [
         ("", "empty"),
         ("flow,temp\n", "no row"),
+        ("k,flow,temp\n0,1,2\n1,1,2\nk,temp,flow\n2,2,1\n", "line 4 starts a table with other columns"),
+        pytest.param("1.5," * 30_000, "more than 20,000 columns", id="wide"),
+        pytest.param("flow,temp\n" + "1.5," * 300_000, "longer than 1,000,000", id="long line"),
         (b"\x7fELF\x02\x01\x01" + bytes(range(256)) * 4, "not a text file"),
         ("flow,heat\n1,2\n", "no column 'temp'; the columns are 1 'flow', 2 'heat'"),
         ("1,2\n3,4\n", "no line seems to name the columns; choose by a number from 1 to 2"),
@@ -239,6 +248,7 @@ def test_elapsed_times(read, name, stamps, seconds):
         (["45322.5", "45322.75"], "line 2.*'45322.5'.*--time-unit excel", {"time_unit": "excel"}, 21600),
         (["1706745570000", "1706745571000"], "line 2.*--time-unit ms", {"time_unit": "ms"}, 1),
         (["2024-10-27 02:59", "2024-10-27 02:00"], "line 3.*--time-zone", {"time_zone": "Europe/Berlin"}, 60),
+        (["20240131", "20240201"], "line 2.*--time-format %Y%m%d,", {"time_format": "%Y%m%d"}, 86400),
         (["031d 2024", "032d 2024"], "line 2.*--time-format", {"time_format": "%jd %Y"}, 86400),
     ],
 )  # fmt: skip
@@ -275,7 +285,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
             tracemalloc.stop()
         return most
 
-    assert peak(30_000) < 1.5 * peak(3_000)
+    assert peak(60_000) < 1.5 * peak(12_000)
 
 
 @pytest.fixture
