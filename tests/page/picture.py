@@ -19,7 +19,7 @@ def photograph(url):
         plants.create(api, "exchanger", *plants.exchanger(6_000), sample_time=5)
         plants.create(api, "oven", *plants.first_order(1_500), model={"kind": "hfnn"})
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 1080}, color_scheme="light")
+        page = browser.new_page(viewport={"width": 1400, "height": 1130}, color_scheme="light")
         page.goto(f"{url}/#session=exchanger")
         page.get_by_role("spinbutton", name="Steam valve (%)").fill("70")
         page.get_by_text("inputs held").wait_for()

@@ -5,6 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from livesysid.schema import limits
+
 
 @pytest.mark.parametrize("path", ["/", "/docs"])
 def test_a_document_and_all_that_it_loads_are_served_under_the_policy(api, path):
@@ -24,6 +26,10 @@ def test_an_unchanged_script_is_not_sent_again(api):
 @pytest.mark.parametrize("path", ["/static/nothing.js", "/static/%2e%2e/files.py", "/static/plotly/%2e%2e/__init__.py"])
 def test_nothing_else_is_served(api, path):
     assert api.get(path).status_code == 404
+
+
+def test_the_page_looks_as_far_back_as_a_late_measurement_reaches(api):
+    assert f"const LATE = {limits.LATE:_};" in api.get("/static/tail.js").text
 
 
 def test_the_api_reference_lists_the_routes_and_runs_one(page, server):

@@ -25,6 +25,13 @@ def test_a_new_session_waits_and_then_warms_up(page, api, session, show, tolerat
     expect(card(page, "Accuracy")).to_contain_text("Too early")
 
 
+def test_a_flag_names_the_input_that_it_concerns(page, api, session, show):
+    u, y = plants.first_order(1_500)
+    plants.create(api, session, u | {"damper": [30] * 1_500}, y, model=ARX)
+    show()
+    expect(lit(page)).to_have_text(["Poor excitation: damper"])
+
+
 def test_lab_results_are_dots_and_a_late_one_appears(page, api, session, show):
     u, y = plants.first_order(600)
     plants.create(api, session, u, {"temp": [None if k % 20 else value for k, value in enumerate(y["temp"])]})

@@ -35,7 +35,7 @@ function pace(view) {
     const [first, last] = [arrivals[0], arrivals.at(-1)];
     const rate = (last.offset - first.offset) / ((last.at - first.at) / 1_000);
     const flowing = now.at - last.at < 5_000 && rate >= 0.5;
-    return flowing ? `${number(rate, 2)} a second` : `last seen to arrive at ${new Date(last.at).toLocaleString()}`;
+    return flowing ? `${number(rate, 2)} a second` : `the latest came at ${new Date(last.at).toLocaleString()}`;
   };
 }
 
@@ -77,5 +77,5 @@ export function header(view) {
   view.addEventListener("change", render);
   render();
   const buttons = h("div", { class: "controls" }, freeze, download("Download CSV", view, "/samples.csv", `${id}.csv`));
-  return h("header", {}, h("div", { class: "name" }, h("h1", {}, id), facts), lamps, buttons, warning, tabs);
+  return h("header", {}, h("h1", {}, id), lamps, buttons, facts, warning, tabs);
 }

@@ -23,8 +23,6 @@ export function axis(title, options = {}) {
     title: { text: literal(title), standoff: 6, font: { size: 11 } },
     gridcolor: colour("grid"),
     zerolinecolor: colour("border"),
-    spikecolor: colour("muted"),
-    spikethickness: -2,
     exponentformat: "e",
     minexponent: 7,
     hoverformat: ",.7~g",
@@ -69,6 +67,7 @@ export async function draw(element, traces, layout) {
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     hovermode: "x unified",
+    template: { layout: { xaxis: { spikecolor: colour("muted"), spikethickness: -2 } } },
     hoverlabel: { namelength: -1, bordercolor: colour("border"), font: { color: colour("text") } },
     uirevision: true,
   };

@@ -6,11 +6,15 @@ import { newest } from "./tail.js";
 /** Enough samples to know each input's usual range. */
 const LEAST_TAIL = 1_000;
 
+/** In milliseconds: how often a session that gets no samples is checked for other changes. */
+const IDLE_CHECK = 5_000;
+
 export const pathOf = (id) => `/${encodeURIComponent(id)}`;
 
 export class View extends EventTarget {
   #closer = new AbortController();
   #fetched = null;
+  #checked = 0;
   #size = LEAST_TAIL;
   signal = this.#closer.signal;
   diagnostics = null;
@@ -46,8 +50,11 @@ export class View extends EventTarget {
   }
 
   async update(session) {
+    const idle = session.next_offset === this.session.next_offset && session.learning === this.session.learning;
     this.session = session;
+    if (idle && this.#fetched && performance.now() < this.#checked + IDLE_CHECK) return;
     const diagnostics = await this.call("/diagnostics");
+    this.#checked = performance.now();
     // The offset alone would miss a late measurement, and a retrain or a restore from elsewhere.
     const { learning, updates, skipped, parameter_norm } = diagnostics;
     const state = [session.next_offset, learning, updates, skipped, parameter_norm, this.#size].join();

@@ -52,7 +52,7 @@ export function stepResponse(view) {
   const { inputs, sample_time } = view.session;
   const plot = canvas(view.signal);
   const choice = offer(
-    h("select"),
+    h("select", { "aria-label": "Input" }),
     inputs.map((name) => [name, name]),
   );
   const size = valueField();
@@ -104,9 +104,7 @@ export function stepResponse(view) {
     await draw(plot, traces, { xaxis, yaxis: axis(`change in ${output}`), uirevision: [input, output, by].join() });
   }
 
-  const controls = inputs.length
-    ? [inputs.length > 1 && labelled("Input", choice), labelled("Size", size), labelled("Steps", steps)]
-    : [];
+  const controls = inputs.length ? [inputs.length > 1 && choice, labelled("Size", size), labelled("Steps", steps)] : [];
   const body = [plot, h("div", { class: "findings" }, gainTable, facts)];
   return card(view, { name: "step", title: "Step response", controls, body, render, every: 3_000 });
 }
