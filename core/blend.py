@@ -1,18 +1,36 @@
-"""The convex blend of an output's members, weighted by their recent errors."""
+"""The convex blend of an output's members: the weights that would have had the least recent error.
 
-from livesysid.core.jit import Floats, Table, kernel
-from livesysid.core.state import Standing
+Unlike weights from each member's own loss, these also gain from members whose errors cancel.
+"""
+
+import math
+from typing import NamedTuple
+
+from livesysid.core.block import dot
+from livesysid.core.jit import Floats, kernel
+from livesysid.core.state import Blend, Standing
 
 TRAINED = 8
 """Updates before a network's predictions are used."""
 TINY = 1e-24
-"""Added to losses, which can be exactly 0."""
-STEP_MEMORY = 0.99
-STEP_CAP = 20.0
-FORECAST_MEMORY = 0.9
-FORECAST_CAP = 20.0
-LEAST_WEIGHT = 0.02
-"""A member with less than this share of the leader's weight is left out of forecasts."""
+"""Added to squared errors, which can be exactly 0."""
+TIE = 1e-5
+"""Closer than this is a tie, which the first member wins. Otherwise rounding, and so the units, would decide."""
+RIDGE = 0.1
+"""Spreads the weight over members that are nearly alike."""
+LEEWAY = 3.0
+"""How many standard deviations a member's forecast may lie from the weighted median."""
+
+
+class Blending(NamedTuple):
+    discount: float
+    level_discount: float
+    moves: int
+    caution: float
+
+
+STEP_BLENDING = Blending(0.99, 0.97, 2, 0.3)
+FORECAST_BLENDING = Blending(0.968, 0.8, 10, 0.1)
 
 
 @kernel
@@ -21,50 +39,84 @@ def is_trained(standing: Standing) -> bool:
 
 
 @kernel
-def weigh_step(standings: Table, estimates: Floats, measured: float) -> None:
-    """weight ∝ (least loss / own loss)⁶. Each error is capped, so that one bad sample is soon forgiven."""
-    if len(standings) == 1:
-        standings[0].loss += (1 - STEP_MEMORY) * ((estimates[0] - measured) ** 2 - standings[0].loss)
-        return
-    least = standings[0].loss
-    for standing in standings:
-        least = min(least, standing.loss)
-    best = (estimates[0] - measured) ** 2
-    for i in range(len(standings)):
-        best = min(best, (estimates[i] - measured) ** 2)
-    cap = STEP_CAP * max(least, best) + TINY
-    least = 1e300
-    for i in range(len(standings)):
-        standing = standings[i]
-        standing.loss += (1 - STEP_MEMORY) * (min((estimates[i] - measured) ** 2, cap) + TINY - standing.loss)
-        least = min(least, standing.loss)
-    total = 0.0
-    for standing in standings:
-        standing.weight = (least / standing.loss) ** 6 + TINY
-        total += standing.weight
-    for standing in standings:
-        standing.weight /= total
+def confidence(how: Blending, unsureness: float) -> float:
+    """What a member's weight is multiplied by. `unsureness` is gᵀPg / R, which is large where it has seen little."""
+    return 1 / (1 + how.caution * unsureness) if unsureness < 1e100 else 1e-100
 
 
 @kernel
-def weigh_trial(standings: Table, records: Table) -> None:
-    """The same for forecasts, from the errors of the trial that has just ended."""
-    least = best = 1e300
-    for i in range(len(standings)):
-        least = min(least, standings[i].forecast_loss)
-        best = min(best, records[i].trial_error)
-    cap = FORECAST_CAP * max(least, best) + TINY
-    least = 1e300
-    for i in range(len(standings)):
-        standing = standings[i]
-        standing.forecast_loss += (1 - FORECAST_MEMORY) * (
-            min(records[i].trial_error, cap) + TINY - standing.forecast_loss
-        )
-        least = min(least, standing.forecast_loss)
-    total = 0.0
-    for standing in standings:
-        weight = (least / standing.forecast_loss) ** 3
-        standing.forecast_weight = weight if weight >= LEAST_WEIGHT else 0.0
-        total += standing.forecast_weight
-    for standing in standings:
-        standing.forecast_weight /= total
+def _move_weight(gram: Floats, weights: Floats, pull: Floats) -> bool:
+    """Lowers wᵀGw by the best move of weight away from the member that adds most to it. `pull` is Gw."""
+    source = -1
+    for i in range(len(weights)):
+        if weights[i] > 0 and (source < 0 or pull[i] > pull[source] + TIE * abs(pull[source])):
+            source = i
+    target, amount, best = -1, 0.0, 0.0
+    for i in range(len(weights)):
+        slope, curvature = pull[source] - pull[i], gram[source, source] + gram[i, i] - 2 * gram[source, i]
+        if slope > TIE * abs(pull[source]) and curvature > 0:
+            move = min(weights[source], slope / curvature)
+            gain = move * (2 * slope - move * curvature)
+            if gain > best * (1 + TIE):
+                target, amount, best = i, move, gain
+    if target < 0:
+        return False
+    weights[source] -= amount
+    weights[target] += amount
+    for i in range(len(weights)):
+        pull[i] += amount * (gram[target, i] - gram[source, i])
+    return True
+
+
+@kernel
+def weigh(how: Blending, blend: Blend, gram: Floats, weights: Floats, errors: Floats, pull: Floats) -> None:
+    """Takes in the members' errors, which go by step and member, and improves the weights."""
+    blended = TINY
+    for step in errors:
+        blended += dot(weights, step) ** 2
+    # The cold start fades faster than later errors do.
+    discount = min(how.discount, (blend.items / (blend.items + 1)) ** 4)
+    blend.items += 1
+    blend.count = min(how.level_discount, discount) * blend.count + 1
+    blend.level += (blended - blend.level) / blend.count
+    if len(weights) == 1:
+        return
+    share = 1 / math.sqrt(blend.level)  # So that one rough stretch does not rule for long.
+    for i in range(len(weights)):
+        row = gram[i]
+        for j in range(len(row)):
+            row[j] *= discount
+        for step in errors:
+            factor = share * step[i]
+            for j in range(len(row)):
+                row[j] += factor * step[j]
+            row[i] += RIDGE * factor * step[i]
+        row[i] += share * TINY
+        pull[i] = dot(row, weights)
+    for _ in range(how.moves):
+        if not _move_weight(gram, weights, pull):
+            break
+
+
+@kernel
+def restrain(weights: Floats, forecasts: Floats, deviation: float, shares: Floats) -> float:
+    """The blend, with each forecast held near the weighted median, so that one member running away does no harm.
+
+    `shares` gets the derivatives by the forecasts.
+    """
+    median, least = 0, math.inf
+    for i in range(len(weights)):
+        distance = 0.0
+        for j in range(len(weights) if weights[i] else 0):
+            distance += weights[j] * abs(forecasts[j] - forecasts[i])
+        if weights[i] and distance < least * (1 - TIE):
+            median, least = i, distance
+    blended, held = forecasts[median], 0.0
+    for i in range(len(weights)):
+        away = forecasts[i] - forecasts[median]
+        near = min(max(away, -LEEWAY * deviation), LEEWAY * deviation)
+        blended += weights[i] * near
+        shares[i] = weights[i] if near == away else 0.0
+        held += weights[i] - shares[i]
+    shares[median] += held
+    return float(blended)

@@ -2,44 +2,56 @@
 
 import math
 
-from livesysid.core.blend import is_trained, weigh_step
+from livesysid.core.blend import STEP_BLENDING, confidence, is_trained, weigh
 from livesysid.core.jit import kernel
+from livesysid.core.kalman import noise_of, project
+from livesysid.core.lags import doubt, keep, safe_share
 from livesysid.core.learners import update
-from livesysid.core.network import backpropagate, own, respond
+from livesysid.core.network import backpropagate, respond
 from livesysid.core.scale import confined, scaled, unscaled
-from livesysid.core.state import Learned, Live
-from livesysid.core.traces import keep_trace, mend_traces, mend_window, through_time
-from livesysid.core.wiring import Wiring, Work
+from livesysid.core.state import STEP, Learned, Live
+from livesysid.core.traces import keep_trace, mend_traces, revise, through_time
+from livesysid.core.wiring import KALMAN, Wiring, Work
 
 
 @kernel
-def _advance(wiring: Wiring, learned: Learned, live: Live, index: int, y: float, learning: bool, work: Work) -> float:
-    """One network's scaled estimate, made before it learns the scaled measurement y, which may be NaN."""
-    net, record, clock = wiring.networks[index], live.records[index], live.clock[0]
-    signal, window, theta = live.signals[net.signal], live.windows[net.member], own(net, learned.theta)
-    wrap = len(window) - 1
-    measured, filled = not math.isnan(y), clock.unbroken >= net.depth and signal.seen > 0
+def _advance(
+    wiring: Wiring, learned: Learned, live: Live, index: int, y: float, learning: bool, work: Work
+) -> tuple[float, float]:
+    """One network's scaled prediction and its confidence in it, before it learns the scaled y, which may be NaN."""
+    net, standing, record, clock = wiring.networks[index], learned.standings[index], live.records[index], live.clock[0]
+    signal, window, tick = live.signals[net.signal], live.windows[net.member], clock.tick
+    theta = learned.theta[net.first_parameter :]
+    measured, gap, filled = not math.isnan(y), signal.unmeasured, clock.unbroken >= net.depth and signal.seen > 0
     learning = learning and measured and filled and clock.clean >= net.depth
-    if net.traced and not measured:
+
+    output = respond(net, wiring, learned.scales, live.signals, theta, window, tick, work)
+    estimate = confined(learned.scales[net.signal], signal, output)
+    if not filled:
+        estimate = window[(tick - 1) & (len(window) - 1), net.signal]
+    own_share = doubt(net, y, gap) if estimate == output else 0.0
+    if net.traced and own_share:
         record.tracing = net.traced + 1
-    output = respond(net, wiring, learned.scales, live.signals, theta, window, clock.tick, work)
-    estimate = (
-        confined(learned.scales[net.signal], signal, output) if filled else window[(clock.tick - 1) & wrap, net.signal]
-    )
-    if learning or record.tracing:
-        backpropagate(net, wiring, learned.scales, live.signals, theta, work, record.tracing > 0)
+
+    weighing = net.learner == KALMAN and (learning or wiring.settings[0].members > 1)
+    if learning or weighing or record.tracing or net.reads_errors:
+        to_regressors = record.tracing > 0 or (net.reads_errors and not learning)
+        backpropagate(net, wiring, learned.scales, live.signals, theta, work, to_regressors)
     if record.tracing:
-        through_time(net, wiring, live.traces, clock.tick, work)
-    if learning:
-        update(net, wiring, learned, learned.standings[index], record, output - y, work)
-    if measured:
-        mend_window(window, net.signal, clock.tick, signal.unmeasured, estimate - y)
+        through_time(net, wiring, learned.scales, live.traces, tick, work)
+    uncertainty = project(net, learned, work) if weighing else 0.0
+    unsureness = uncertainty / noise_of(net, standing, learned.scales)
+    learning = learning and update(net, wiring, learned, standing, record, signal, output - y, uncertainty, work)
+
+    left = 0.0 if estimate != output else 1 - min(record.gain, 1.0) if learning else safe_share(net, wiring, work)
+    keep(net, window, tick, estimate, y, gap, left)
     if record.tracing:
-        mend_traces(net, live.traces, clock.tick, signal.unmeasured if measured else 0, work)
-        keep_trace(net, live.traces, clock.tick, not measured and estimate == output, work)
+        if learning and own_share:
+            revise(net, window, live.traces, tick, output - y, work)
+        mend_traces(net, live.traces, tick, gap if measured else 0, work)
+        keep_trace(net, live.traces, tick, own_share, work)
         record.tracing -= 1
-    window[clock.tick & wrap, net.signal] = y if measured else estimate
-    return estimate
+    return estimate, confidence(STEP_BLENDING, unsureness)
 
 
 @kernel
@@ -47,30 +59,32 @@ def advance(
     wiring: Wiring, learned: Learned, live: Live, output: int, value: float, learning: bool, work: Work
 ) -> float:
     """The output's prediction in the user's units, or NaN while no member is ready to make one."""
-    settings, clock, score = wiring.settings[0], live.clock[0], live.scores[output]
-    scale = learned.scales[settings.inputs + output]
+    settings, clock, weights = wiring.settings[0], live.clock[0], learned.weights[output, STEP]
+    scale, errors = learned.scales[settings.inputs + output], work.errors[: settings.members]
     y = value if math.isnan(value) else scaled(scale, value)
-    first = output * settings.members
     blended = total = 0.0
     updated = False
     for member in range(settings.members):
-        standing = learned.standings[first + member]
+        index = output * settings.members + member
+        standing = learned.standings[index]
         trained = standing.trained
-        ready = is_trained(standing) and clock.unbroken >= wiring.networks[first + member].depth
-        estimate = _advance(wiring, learned, live, first + member, y, learning, work)
-        work.estimate[member] = estimate if ready else math.nan
+        ready = is_trained(standing) and clock.unbroken >= wiring.networks[index].depth
+        predicted, sureness = _advance(wiring, learned, live, index, y, learning, work)
+        errors[member] = predicted - y if ready else math.nan
         updated |= standing.trained > trained
         if ready:
-            blended += standing.weight * estimate
-            total += standing.weight
-    score.updates += updated
+            blended += (weights[member] + 1e-15) * sureness * predicted
+            total += (weights[member] + 1e-15) * sureness
+    live.scores[output].updates += updated
     if total == 0:
         return math.nan
     blended /= total
     if updated:
         # A member that could not predict shares the blend's error, and so keeps its standing.
         for member in range(settings.members):
-            if math.isnan(work.estimate[member]):
-                work.estimate[member] = blended
-        weigh_step(learned.standings[first : first + settings.members], work.estimate, y)
+            if math.isnan(errors[member]):
+                errors[member] = blended - y
+        weigh(
+            STEP_BLENDING, learned.blends[output, STEP], learned.grams[output, STEP], weights, errors[None], work.pull
+        )
     return unscaled(scale, blended)

@@ -42,16 +42,15 @@ def _moments(scale: Scale, signal: Signal) -> tuple[float, float]:
 def place(net: NetworkRow, wiring: Wiring, scales: Table, signals: Table, theta: Floats, work: Work) -> None:
     """Equations (11) and (12): α = v x̄ or, centred, x̄ + v s; and σ² = β = w1 (s² + w2)."""
     block = wiring.blocks[net.first_block]
-    w2 = block.end - block.rules * block.premises
     for j in range(block.premises):
-        signal = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + j] - 1].signal
+        signal = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + j] - 1].column
         mean, deviation = _moments(scales[signal], signals[signal])
         for i in range(block.rules):
             at = i * block.premises + j
             v = theta[block.centres + at]
             work.placed[block.centres + at] = v * mean if net.published else mean + v * deviation
-            work.placed[block.widths + at] = math.sqrt(theta[block.widths + at] * (deviation**2 + theta[w2 + at]))
-    for at in range(block.consequents, w2):
+            work.placed[block.widths + at] = math.sqrt(theta[block.widths + at] * (deviation**2 + theta[block.w2 + at]))
+    for at in range(block.consequents, block.consequents + block.rules * block.terms):
         work.placed[at] = theta[at]
 
 
@@ -59,13 +58,12 @@ def place(net: NetworkRow, wiring: Wiring, scales: Table, signals: Table, theta:
 def chain(net: NetworkRow, wiring: Wiring, scales: Table, signals: Table, theta: Floats, work: Work) -> None:
     """Turns the gradient by α and σ into the gradient by v, w1 and w2."""
     block = wiring.blocks[net.first_block]
-    w2 = block.end - block.rules * block.premises
     for j in range(block.premises):
-        signal = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + j] - 1].signal
+        signal = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + j] - 1].column
         mean, deviation = _moments(scales[signal], signals[signal])
         for i in range(block.rules):
             at = i * block.premises + j
             by_beta = work.gradient[block.widths + at] / (2 * work.placed[block.widths + at])
             work.gradient[block.centres + at] *= mean if net.published else deviation
-            work.gradient[block.widths + at] = by_beta * (deviation**2 + theta[w2 + at])
-            work.gradient[w2 + at] = by_beta * theta[block.widths + at]
+            work.gradient[block.widths + at] = by_beta * (deviation**2 + theta[block.w2 + at])
+            work.gradient[block.w2 + at] = by_beta * theta[block.widths + at]

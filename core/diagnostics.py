@@ -3,13 +3,11 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from livesysid.core.engine import Engine, in_order
+from livesysid.core.engine import Engine
 from livesysid.core.forecast import is_warming_up
 from livesysid.core.jit import Floats
 from livesysid.core.residuals import EXCITATION_WINDOW, Residuals, poorly_excited
-from livesysid.core.state import HORIZON
+from livesysid.core.state import FORECAST, HORIZON, RECENT, STEP
 from livesysid.schema.insight import Accuracy, Diagnostics, Errors, Member, OutputDiagnostics
 
 
@@ -21,12 +19,12 @@ def _errors(count: int, model: float, last_value: float, per: int = 1) -> Errors
 
 def _member(engine: Engine, index: int, measured: int) -> Member:
     net, network = engine.plan.wiring.networks[index], engine.plan.layouts[index].network
-    record, standing = engine.live.records[index], engine.learned.standings[index]
+    record, (output, member) = engine.live.records[index], divmod(index, engine.plan.members)
     return Member(
         name=network.name,
         learner=network.learner.kind,
-        weight=standing.weight,
-        forecast_weight=standing.forecast_weight,
+        weight=engine.learned.weights[output, STEP, member],
+        forecast_weight=engine.learned.weights[output, FORECAST, member],
         updates=record.updates,
         skipped=measured - record.updates - record.dropped,
         dropped=record.dropped,
@@ -60,15 +58,13 @@ def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> Out
 
 def diagnostics(engine: Engine) -> Diagnostics:
     live, spec, inputs = engine.live, engine.plan.spec, engine.inputs
-    rows = in_order(engine.clock.tick, len(live.recent))
-    used, predicted = live.recent_used[rows], live.recent_predicted[rows]
-    u, measured = used[:, :inputs], np.where(live.recent[rows] == used, used, np.nan)[:, inputs:]
+    u, measured, predicted = engine.recent(RECENT)
     outputs = {
         name: _output(engine, n, u, Residuals(measured[:, n], predicted[:, n])) for n, name in enumerate(spec.outputs)
     }
     members = [member for output in outputs.values() for member in output.members]
     poor = poorly_excited(u, engine.learned.scales["span"][:inputs])
-    idle = live.signals["calm_values"][inputs:].min() >= EXCITATION_WINDOW // 2
+    idle = engine.clock.resting and engine.clock.calm > EXCITATION_WINDOW * 0.6
     weak = [name for name, flagged in zip(spec.inputs, poor, strict=True) if flagged or idle]
     updates = int(live.scores["updates"].sum())
 

@@ -9,11 +9,15 @@ import numpy as np
 
 from livesysid.core.jit import Floats, Table
 from livesysid.core.plan import Plan
-from livesysid.core.review import review
+from livesysid.core.rest import CALM, TESTED, answers
+from livesysid.core.review import Verdict, review
 from livesysid.core.state import HORIZON, Learned, Live
 from livesysid.core.stream import BREAK, NEVER, REFUSED, admit_late, stream
 
 NO_GAPS = np.zeros(0, np.int64)
+LEAD = 64
+"""Samples that an observer needs to settle."""
+NOISE = ["noise", "least_noise"]
 STATISTICS = ["counted", "mean", "variance"]
 
 
@@ -43,7 +47,10 @@ class Engine:
         while done < len(y):
             if done == REFUSED:
                 return None
-            self._review()
+            if self.progress.remembered >= self.progress.review_at:
+                self._review()
+            else:
+                self._test_rest()
             done = stream(*self._arrays, u, y, gaps, predicted, done, True)
         return predicted
 
@@ -52,17 +59,37 @@ class Engine:
         u, y = samples[:, : self.inputs].copy(), samples[:, self.inputs :].copy()
         stream(*self._arrays, u, y, gaps, np.empty(y.shape), 0, False)
 
+    def recent(self, most: int) -> tuple[Floats, Floats, Floats]:
+        """The latest inputs, outputs and predictions. An output that was missing or wild is NaN."""
+        live = self.live
+        rows = in_order(self.clock.tick, len(live.recent))[-most:]
+        used = live.recent_used[rows]
+        y = np.where(live.recent[rows] == used, used, np.nan)
+        return used[:, : self.inputs], y[:, self.inputs :], live.recent_predicted[rows]
+
+    def _test_rest(self) -> None:
+        u, y, _ = self.recent(min(self.clock.calm - CALM, TESTED))
+        self.clock.answering, self.clock.tested_at = answers(u, y, self.plan.depth), self.clock.calm
+
     def _review(self) -> None:
         learned = self.learned
         rows = in_order(self.progress.remembered, len(learned.memory))
         samples = learned.memory[rows]
-        if not review(learned.scales, self.progress, samples, self.inputs, self.plan.layouts[0].published):
+        verdict = review(self.plan, learned.scales, self.progress, samples)
+        if verdict is Verdict.KEEP:
             return
         twin = Engine(self.plan, self.plan.learned()._replace(scales=learned.scales.copy()), self.plan.live())
+        taken = ["theta", "factor", "variance", "standings"]
+        if verdict is Verdict.REFINE:
+            # Errors on samples that θ has already seen would flatter it, so the blends and the bands stay as they are.
+            twin.learned.theta[:], twin.learned.standings[NOISE] = learned.theta, learned.standings[NOISE]
+            twin.clock.trial_age = -NEVER
         twin.run(samples, _breaks(learned.memory_marks[rows]))
-        for name in ("theta", "factor", "variance", "standings"):
+        if verdict is Verdict.START_OVER:
+            taken += ["blends", "weights", "grams"]
+            self.live.spreads[:] = twin.live.spreads
+        for name in taken:
             getattr(learned, name)[:] = getattr(twin.learned, name)
-        self.live.spreads[:] = twin.live.spreads
         self.live.signals[STATISTICS] = twin.live.signals[STATISTICS]
         records = self.live.records
         records["largest_gain"] = np.maximum(records["largest_gain"], twin.live.records["largest_gain"])
@@ -84,14 +111,14 @@ class Engine:
         )
         return Engine(self.plan, scratch, live)
 
-    def _lead_up(self, end: int, least: int = 0) -> tuple["Engine", Floats, Table]:
+    def _lead_up(self, end: int) -> tuple["Engine", Floats, Table]:
         """A twin, and the recent samples and breaks that take it to tick `end` from each output's last measurement."""
         live = self.live
         rows = in_order(self.clock.tick, len(live.recent))
         rows = rows[: len(rows) - (self.clock.tick - end)]
         believed = live.recent[rows, self.inputs :] == live.recent_used[rows, self.inputs :]
         anchor = min(int(column.nonzero()[0][-1]) if column.any() else 0 for column in believed.T)
-        start = max(0, min(anchor, len(rows) - least) - self.plan.depth - 1)
+        start = max(0, min(anchor, len(rows) - LEAD) - self.plan.depth - 1)
         samples = live.recent_used[rows[start:]]
         # The first samples fill the lags, so they keep the estimates that stood in for them at the time.
         settled = self.plan.depth + 1 if start or self.clock.tick > len(live.recent) else 0
@@ -124,7 +151,7 @@ class Engine:
     def learn_late(self, row: int, y: Floats) -> int:
         """Learns outputs that came after the sample in `row` of the recent ones. Returns how many caused an update."""
         live, learned, mark = self.live, self.learned, self.live.recent_marks[row]
-        twin, samples, gaps = self._lead_up(mark.tick, HORIZON)
+        twin, samples, gaps = self._lead_up(mark.tick)
         late = np.concatenate([live.recent_used[row, : self.inputs], np.full(len(y), np.nan)])
         remembered = (learned.memory_marks["tick"] == mark.tick) & (learned.memory_marks["offset"] == mark.offset)
         remembered[self.progress.remembered :] = False

@@ -10,7 +10,8 @@ from livesysid.core.engine import Engine
 from livesysid.core.errors import NotMeasuredError
 from livesysid.core.freerun import free_run
 from livesysid.core.jit import Floats, Table
-from livesysid.core.state import HORIZON
+from livesysid.core.state import FORECAST, HORIZON
+from livesysid.core.wiring import Work
 
 MARGIN = 0.1
 """The share of the range learned from by which a value may leave it before it counts as extrapolating."""
@@ -30,20 +31,19 @@ class Forecast(NamedTuple):
 
 def active_members(engine: Engine) -> Table:
     """The members that carry weight in some output's forecast."""
-    weights = engine.learned.standings["forecast_weight"].reshape(-1, engine.plan.members)
-    return np.flatnonzero(weights.any(axis=0))
+    return np.flatnonzero(engine.learned.weights[:, FORECAST].any(axis=0))
 
 
 def is_warming_up(engine: Engine) -> bool:
     standings = engine.learned.standings
     trained = standings["trained"].reshape(-1, engine.plan.members).max(axis=1)
-    used = (standings["forecast_weight"] > 0) & (standings["trained"] >= TRAINED)
+    used = (engine.learned.weights[:, FORECAST].ravel() > 0) & (standings["trained"] >= TRAINED)
     return bool(
         trained.min() < WARM or engine.clock.unbroken < engine.plan.wiring.networks["depth"][used].max(initial=0)
     )
 
 
-def check_measured(engine: Engine) -> None:
+def _check_measured(engine: Engine) -> None:
     for name, seen in zip(engine.plan.spec.outputs, engine.live.signals["seen"][engine.inputs :], strict=True):
         if not seen:
             raise NotMeasuredError(f"{name!r} has not been measured yet, so there is nothing to predict from")
@@ -66,17 +66,22 @@ def _leaves(values: Floats, scales: Table) -> Table:
     return np.asarray(outside.any(axis=(1, 2)))
 
 
-def forecast(engine: Engine, u: Floats, measured: Floats, level: float, spreads: Table) -> list[Forecast]:
-    """u goes by candidate, step and input. `measured` holds the first step's outputs, or NaN."""
-    check_measured(engine)
-    live, learned, inputs = engine.live, engine.learned, engine.inputs
-    u, known = _held(engine, u), ~np.isnan(measured)
-    y = np.empty((*u.shape[:2], len(measured)))
+def run_ahead(engine: Engine, u: Floats, measured: Floats) -> tuple[Floats, Work]:
+    """u and the result go by candidate, step and signal. `measured` holds the first step's outputs, or NaN."""
+    _check_measured(engine)
+    live, y, work = engine.live, np.empty((*u.shape[:2], len(measured))), engine.plan.work()
     signals = live.signals.copy()
-    signals["last"][inputs:][known] = measured[known]
-    scratch = np.empty_like(live.windows), engine.plan.work()
+    np.copyto(signals["last"][engine.inputs :], measured, where=~np.isnan(measured))
+    measured = measured[: 0 if np.isnan(measured).all() else None]
     origin = live.windows, int(engine.clock.tick), active_members(engine)
-    free_run(engine.plan.wiring, learned, signals, *origin, measured, u, y, *scratch)
+    free_run(engine.plan.wiring, engine.learned, signals, *origin, measured, u, y, np.empty_like(live.windows), work)
+    return y, work
+
+
+def forecast(engine: Engine, u: Floats, measured: Floats, level: float, spreads: Table) -> list[Forecast]:
+    learned, inputs = engine.learned, engine.inputs
+    u, known = _held(engine, u), ~np.isnan(measured)
+    y, _ = run_ahead(engine, u, measured)
     widths = half_widths(spreads, learned.scales[inputs:], u.shape[1], level)
     if known.any():
         y[:, 0, known] = measured[known]

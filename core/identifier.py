@@ -96,7 +96,7 @@ class Identifier:
         plan, progress = self._engine.plan, self._engine.progress
         if progress.remembered + rows > progress.review_at and self.learning:
             return False
-        return rows * (plan.factor_size + 15 * plan.parameters) < QUICK
+        return rows * (plan.sizes["factor"] + 15 * plan.sizes["theta"]) < QUICK
 
     def table(self, u: Signals, y: Signals) -> tuple[Floats, Floats]:
         """The samples as arrays, with the signals in the spec's order and NaN for what is missing."""

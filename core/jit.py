@@ -57,6 +57,11 @@ def summing_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **_PIECE)(function))
 
 
+def in_python(function: Function) -> Function:
+    """A kernel that calls no other, as a plain function."""
+    return cast(Function, cast(Any, function).py_func)
+
+
 @cache
 def _cache_folder() -> str:
     # Numba notices a change only in the entry point's own file, so the folder is named after all the sources.

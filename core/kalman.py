@@ -7,21 +7,30 @@ import math
 
 from livesysid.core.block import dot
 from livesysid.core.descent import HEADROOM
-from livesysid.core.jit import Floats, kernel
-from livesysid.core.network import own
-from livesysid.core.state import Learned, Standing
+from livesysid.core.jit import Floats, Table, kernel, summing_kernel
+from livesysid.core.network import own, unit
+from livesysid.core.rest import CALM
+from livesysid.core.state import Learned, Signal, Standing
 from livesysid.core.wiring import NetworkRow, Wiring, Work
 
-STARTING_NOISE = 1e-2
-LEAST_NOISE = 1e-14
-NOISE_MEMORY = 100
-OUTLIER = 4.0
-"""An error beyond this many standard deviations moves θ no further than one of that size."""
+STARTING_NOISE = 0.1
+LEAST_NOISE = 1e-18
+NOISE_MEMORY = 200
+OUTLIER = 2.0
+"""An error beyond this many standard deviations counts for less, as in Huber's loss."""
+SURPRISE = 25.0
+"""The most that one squared error counts for in the running mean, in units of its expected size."""
+CHANGED = 30.0
+"""A mean squared error this many times its recent low means that the plant has changed."""
+CAP_EVERY = 16
+"""Updates between caps on P. Capping costs about as much as an update."""
 
 
 @kernel
-def _project(factor: Floats, variance: Floats, gradient: Floats, projected: Floats) -> float:
-    """f = Uᵀg. Returns gᵀPg."""
+def project(net: NetworkRow, learned: Learned, work: Work) -> float:
+    """f = Uᵀg. Returns gᵀPg: the variance that the parameters' uncertainty gives the prediction."""
+    factor, variance = learned.factor[net.first_factor :], own(net, learned.variance)
+    gradient, projected = work.gradient, work.projected
     uncertainty = 0.0
     start = 0
     for j in range(len(variance)):
@@ -39,33 +48,63 @@ def _sweep(column: Floats, gain: Floats, pull: float, push: float) -> None:
         gain[i] += entry * push
 
 
+@summing_kernel
+def _cap(factor: Floats, variance: Floats, prior: Floats) -> None:
+    """Keeps each direction of P within the prior, so that tr(P₀⁻¹P) ≤ n. A cap on D alone would let U carry P away."""
+    start = 0
+    for j in range(len(variance)):
+        column, length = factor[start : start + j], 1 / prior[j]
+        for i in range(j):
+            length += column[i] ** 2 / prior[i]
+        variance[j] = min(variance[j], max(1 / length, 1e-100))
+        start += j
+
+
 @kernel
-def _noise(standing: Standing, error: float, uncertainty: float) -> float:
-    """R for this sample, from a running mean of the part of e² that the parameters' uncertainty does not explain."""
-    noise = max(standing.noise, HEADROOM * uncertainty)
-    surprise = error**2 / (noise + uncertainty)
-    share = 1 / min(standing.trained + 2, NOISE_MEMORY)
-    standing.noise = max(standing.noise * (1 + share * (min(surprise, OUTLIER**2) - 1)), LEAST_NOISE)
-    return noise + (noise + uncertainty) * max(math.sqrt(surprise) / OUTLIER - 1, 0.0)
+def noise_of(net: NetworkRow, standing: Standing, scales: Table) -> float:
+    """R. It is kept in the last block's units."""
+    return (net.noise or standing.noise) * unit(net, scales) ** 2
+
+
+@kernel
+def _follow_noise(net: NetworkRow, standing: Standing, squared_error: float, lively: bool) -> float:
+    """Updates the running mean of e². Returns by how much P must grow, 1 / λ unless the plant has changed.
+
+    Samples count in inverse proportion to R, so precise old ones would otherwise outweigh a changed plant for good.
+    """
+    standing.noise += (squared_error - standing.noise) / NOISE_MEMORY + LEAST_NOISE
+    standing.least_noise = min(standing.least_noise * (1 + 0.2 / NOISE_MEMORY), standing.noise)
+    excess = max(standing.noise / (CHANGED * standing.least_noise), 1.0)
+    standing.least_noise *= excess
+    return (excess**3 if lively and not net.noise and net.forgetting < 1 else 1.0) / net.forgetting
 
 
 @kernel
 def filter_step(
-    net: NetworkRow, wiring: Wiring, learned: Learned, standing: Standing, error: float, traced: bool, work: Work
+    net: NetworkRow,
+    wiring: Wiring,
+    learned: Learned,
+    standing: Standing,
+    signal: Signal,
+    error: float,
+    uncertainty: float,
+    work: Work,
 ) -> bool:
-    """The step for a unit error, Pg / S with S = R + gᵀPg, and P ← (P − PggᵀP / S) / λ.
+    """After `project`: the step for a unit error, Pg / S with S = R + gᵀPg, and P ← (P − PggᵀP / S) / λ.
 
     Returns False, with nothing changed, if that would not be finite.
     """
-    factor, variance, prior = learned.factor[net.first_factor :], own(net, learned.variance), own(net, wiring.rate)
-    uncertainty = _project(factor, variance, work.gradient, work.projected)
     if not (uncertainty < 1e100 and abs(error) < 1e50):
         return False
-    total = _noise(standing, error, uncertainty)
-    if traced:
-        # Through a long run of its own estimates a network is far from linear in θ. Doubting the step keeps P honest.
-        total += uncertainty + error**2
-    inverse, growth = 1 / total, 1 / net.forgetting
+    factor, variance, prior = learned.factor[net.first_factor :], own(net, learned.variance), own(net, wiring.rate)
+    squared_unit = unit(net, learned.scales) ** 2
+    expected = standing.noise * squared_unit + uncertainty
+    total = noise_of(net, standing, learned.scales) * max(abs(error) / (OUTLIER * math.sqrt(expected)), 1.0)
+    # Through a run of its own estimates a network is far from linear in θ. Doubting the step keeps P honest.
+    total += uncertainty + error**2 if signal.unmeasured and net.traced else HEADROOM * uncertainty
+    squared_error = min(error**2, SURPRISE * expected) / squared_unit
+    growth = _follow_noise(net, standing, squared_error, signal.calm_values < CALM // 2)
+    inverse = 1 / total
     start = 0
     for j in range(len(variance)):
         push = variance[j] * work.projected[j]
@@ -79,4 +118,8 @@ def filter_step(
         start += j
     for j in range(len(variance)):
         work.step[j] *= inverse
+    if net.wander:
+        variance[0] = min(variance[0] + net.wander * standing.noise, prior[0])
+    if net.forgetting < 1 and (standing.trained + 1) % CAP_EVERY == 0:
+        _cap(factor, variance, prior)
     return True

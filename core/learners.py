@@ -7,7 +7,7 @@ from livesysid.core.descent import descend
 from livesysid.core.jit import Floats, kernel
 from livesysid.core.kalman import filter_step
 from livesysid.core.network import own
-from livesysid.core.state import Learned, Record, Standing
+from livesysid.core.state import Learned, Record, Signal, Standing
 from livesysid.core.wiring import KALMAN, NetworkRow, Wiring, Work
 
 
@@ -24,22 +24,31 @@ def _move(theta: Floats, step: Floats, error: float, floor: Floats, ceiling: Flo
 
 @kernel
 def update(
-    net: NetworkRow, wiring: Wiring, learned: Learned, standing: Standing, record: Record, error: float, work: Work
-) -> None:
+    net: NetworkRow,
+    wiring: Wiring,
+    learned: Learned,
+    standing: Standing,
+    record: Record,
+    signal: Signal,
+    error: float,
+    uncertainty: float,
+    work: Work,
+) -> bool:
     """Learns the error e = ŷ − y along `work.gradient`, or drops it if the result would not be finite."""
     gradient, step = work.gradient[: net.parameters], work.step[: net.parameters]
     finite = True
     if net.learner == KALMAN:
-        finite = filter_step(net, wiring, learned, standing, error, record.tracing > 0, work)
+        finite = filter_step(net, wiring, learned, standing, signal, error, uncertainty, work)
     else:
         descend(net, wiring, work)
     length = dot(step, step)
     if not (finite and length * error**2 < math.inf):
         record.dropped += 1
-        return
+        return False
     record.projections += _move(own(net, learned.theta), step, error, own(net, wiring.floor), own(net, wiring.ceiling))
     standing.trained += 1
     record.updates += 1
     record.gain = dot(gradient, step)
     record.largest_gain = max(record.largest_gain, record.gain)
     record.rate = math.sqrt(length / max(dot(gradient, gradient), 1e-100))
+    return True

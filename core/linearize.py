@@ -4,14 +4,14 @@ Each member runs on its own past outputs, so the state is the inputs' lags and t
 """
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from livesysid.core.blend import TRAINED
 from livesysid.core.engine import Engine
 from livesysid.core.errors import InputError
-from livesysid.core.forecast import active_members, check_measured
+from livesysid.core.forecast import run_ahead
 from livesysid.core.jit import Floats
 from livesysid.core.probe import probe
 from livesysid.core.scale import LIMIT
@@ -23,45 +23,59 @@ INPUTS = -1
 
 
 class Place(NamedTuple):
+    """A value in a member's window."""
+
     member: int
-    signal: int
+    column: int
     lag: int
 
 
 class Tangent(NamedTuple):
-    """One network's output and its derivatives, in the user's units."""
+    """A new value in a window, and its derivatives by the older ones, all scaled."""
 
     value: float
     slopes: dict[Place, float]
 
 
-def _tangent(engine: Engine, windows: Floats, index: int) -> Tangent:
-    layout, net, scales = engine.plan.layouts[index], engine.plan.wiring.networks[index], engine.learned.scales
-    member, signal, tick = int(net.member), int(net.signal), engine.clock.tick
-    slopes: dict[Place, float] = defaultdict(float)
+def _estimate(engine: Engine, windows: Floats, index: int) -> Tangent:
+    wiring, tick = engine.plan.wiring, engine.clock.tick
+    net = wiring.networks[index]
+    last = Place(int(net.member), int(net.signal), 1)
     if engine.learned.standings[index].trained < TRAINED:
-        output = float(windows[member, (tick - 1) % windows.shape[1], signal])
-        slopes[Place(member, signal, 1)] = 1.0
-    else:
-        output, work = probe(engine, windows, tick, index)
-        for slot, regressor in enumerate(layout.regressors, 1):
-            s = engine.plan.signals.index(regressor.signal)
-            slope = work.slope[slot] * scales[signal].span / scales[s].span if scales[s].span else 0.0
-            lags = range(1, layout.mean_of + 1) if net.adaptive and slot == len(layout.regressors) else [regressor.lag]
-            for lag in lags:
-                slopes[Place(INPUTS if s < engine.inputs else member, s, lag)] += slope / len(lags)
-        if net.predicts_change:
-            slopes[Place(member, signal, 1)] += 1.0
-    tangent = Tangent(scales[signal].centre + scales[signal].span * output, slopes)
-    if not np.isfinite([tangent.value, *slopes.values()]).all():
+        return Tangent(_at(windows, tick, last), {last: 1.0})
+    output, work = probe(engine, windows, tick, index)
+    slopes: dict[Place, float] = defaultdict(float, {last: 1.0} if net.predicts_change else {})
+    for slot, regressor in enumerate(wiring.regressors[net.first_regressor :][: net.regressors], 1):
+        column, lag = int(regressor.column), int(regressor.lag)
+        shares = {lag: 1.0}
+        if regressor.change:
+            shares = {lag + n: (-1) ** n / engine.learned.scales[column].step for n in (0, 1)}
+        elif net.adaptive and slot == net.regressors:
+            shares = {n + 1: 1 / net.mean_of for n in range(net.mean_of)}
+        for lag, share in shares.items():
+            slopes[Place(INPUTS if column < engine.inputs else last.member, column, lag)] += share * work.slope[slot]
+    if not np.isfinite([output, *slopes.values()]).all():
         raise InputError("u", "the model has no finite slope at this point")
-    return tangent
+    return Tangent(output, slopes)
+
+
+def _at(windows: Floats, tick: int, place: Place) -> float:
+    return float(windows[max(place.member, 0), (tick - place.lag) % windows.shape[1], place.column])
+
+
+def _tangents(engine: Engine, windows: Floats, members: list[int]) -> dict[Place, Tangent]:
+    tangents = {}
+    for index, net in enumerate(engine.plan.wiring.networks):
+        if (member := int(net.member)) in members:
+            tangents[Place(member, int(net.signal), 0)] = _estimate(engine, windows, index)
+            tangents[Place(member, int(net.errors), 0)] = Tangent(0.0, {})
+    return tangents
 
 
 def _states(tangents: dict[Place, Tangent]) -> list[Place]:
     deepest: dict[tuple[int, int], int] = defaultdict(int)
-    for member, signal, lag in (place for tangent in tangents.values() for place in tangent.slopes):
-        deepest[member, signal] = max(deepest[member, signal], lag)
+    for member, column, lag in (place for tangent in tangents.values() for place in tangent.slopes):
+        deepest[member, column] = max(deepest[member, column], lag)
     if (count := sum(deepest.values())) > MOST_STATES:
         raise InputError("lags", f"the linear model would have {count} states, and the limit is {MOST_STATES}")
     return [Place(*chain, lag) for chain in sorted(deepest) for lag in range(1, deepest[chain] + 1)]
@@ -71,81 +85,85 @@ def _modes(engine: Engine, a: Floats, c: Floats, states: list[Place]) -> tuple[l
     """The poles, and the outputs that integrate. A is block triangular, with a block for each member."""
     # A pole is taken for an integrator if the samples learned from are too few to tell it from one.
     tolerance = 3 / np.clip(engine.learned.standings["trained"].max(), 300, 10_000)
-    spans = engine.learned.scales["span"]
-    spans = np.where(spans > 0, spans, 1.0)
     poles, integrating = [0j for state in states if state.member == INPUTS], set()
     for member in sorted({state.member for state in states} - {INPUTS}):
         block = [n for n, state in enumerate(states) if state.member == member]
-        units = spans[[states[n].signal for n in block]]
-        values, vectors = np.linalg.eig(a[np.ix_(block, block)] * units / units[:, None])
+        values, vectors = np.linalg.eig(a[np.ix_(block, block)])
         poles += values.tolist()
         for vector in vectors.T[np.abs(values - 1) < tolerance]:
-            reach = np.abs((c[:, block] * units) @ vector) / spans[engine.inputs :]
-            integrating |= set(np.flatnonzero(reach > 0.02 * np.abs(vector).max()).tolist())
+            integrating |= set(np.flatnonzero(np.abs(c[:, block] @ vector) > 0.02 * np.abs(vector).max()).tolist())
     return sorted(map(complex, poles), key=abs, reverse=True), integrating
 
 
-def linearize(engine: Engine, u0: Floats, next_offset: int) -> Linearization:
-    check_measured(engine)
-    plan, spec, scales, inputs = engine.plan, engine.plan.spec, engine.learned.scales, engine.inputs
-    windows, tick = engine.live.windows.copy(), engine.clock.tick
-    spans = np.where(scales["span"] > 0, scales["span"], np.inf)
-    windows[:, tick % windows.shape[1], :inputs] = np.clip(
-        (u0 - scales["centre"][:inputs]) / spans[:inputs], -LIMIT, LIMIT
-    )
-    tangents = {
-        Place(member, inputs + output, 0): _tangent(engine, windows, output * plan.members + member)
-        for member in active_members(engine).tolist()
-        for output in range(len(spec.outputs))
-    }
+def _system(engine: Engine, windows: Floats, shares: Floats) -> tuple[list[Place], Floats]:
+    """The states and then the inputs, and a row for each next state and each output: its value, then its slopes."""
+    members = np.flatnonzero(shares.any(axis=0)).tolist()
+    tangents = _tangents(engine, windows, members)
     states = _states(tangents)
-    column = {place: n for n, place in enumerate([*states, *(Place(INPUTS, s, 0) for s in range(inputs))])}
-    past = [windows[max(p.member, 0), (tick - p.lag) % windows.shape[1], p.signal] for p in states]
-    x0 = [scales[p.signal].centre + scales[p.signal].span * value for p, value in zip(states, past, strict=True)]
-    point = np.array([*x0, *u0])
+    places = [*states, *(Place(INPUTS, s, 0) for s in range(engine.inputs))]
+    position = {place: n for n, place in enumerate(places, 1)}
+    rows = np.zeros((len(states) + len(engine.plan.spec.outputs), 1 + len(places)))
 
-    def row(place: Place) -> tuple[float, Floats]:
-        """The value at `place` now, and its derivatives by the states and the inputs."""
-        slopes = np.zeros(len(column))
-        value, by_place = tangents[place] if place in tangents else (point[column[place]], {place: 1.0})
-        slopes[[column[source] for source in by_place]] = list(by_place.values())
-        return value, slopes
+    def add(row: int, weight: float, place: Place) -> None:
+        value, slopes = tangents.get(place) or (_at(windows, engine.clock.tick, place), {place: 1.0})
+        rows[row, [0, *(position[source] for source in slopes)]] += weight * np.array([value, *slopes.values()])
 
-    x_next, ab = np.zeros(len(states)), np.zeros((len(states), len(column)))
-    for n, state in enumerate(states):
-        x_next[n], ab[n] = row(state._replace(lag=state.lag - 1))
-    y0, cd = np.zeros(len(spec.outputs)), np.zeros((len(spec.outputs), len(column)))
-    for place in tangents:
-        output, (value, slopes) = place.signal - inputs, row(place)
-        weight = engine.learned.standings[output * plan.members + place.member].forecast_weight
-        y0[output] += weight * value
-        cd[output] += weight * slopes
-    (a, b), (c, d) = np.hsplit(ab, [len(states)]), np.hsplit(cd, [len(states)])
-    poles, integrating = _modes(engine, a, c, states)
+    for row, state in enumerate(states):
+        add(row, 1.0, state._replace(lag=state.lag - 1))
+    for index, net in enumerate(engine.plan.wiring.networks):
+        output, member = divmod(index, engine.plan.members)
+        if member in members:
+            add(len(states) + output, shares[output, member], Place(member, int(net.signal), 0))
+    return places, rows
+
+
+def _name(engine: Engine, state: Place) -> str:
+    plan = engine.plan
+    kind, output = divmod(state.column - engine.inputs, len(plan.spec.outputs))
+    if state.member == INPUTS:
+        return f"{plan.signals[state.column]}@{state.lag}"
+    name = f"{plan.spec.outputs[output]}@{state.lag}{':error' * kind}"
+    return f"{name} ({plan.layouts[state.member].network.name})" if plan.members > 1 else name
+
+
+def linearize(engine: Engine, u0: Floats, next_offset: int) -> Linearization:
+    spec, scales, inputs, tick = engine.plan.spec, engine.learned.scales, engine.inputs, engine.clock.tick
+    # By column of a window. A signal that has never moved has no effect, and takes none.
+    spans = np.concatenate([scales["span"], scales["span"][inputs:]])
+    centres = np.pad(scales["centre"], (0, len(spec.outputs)))
+    per_span = 1 / np.where(spans > 0, spans, np.inf)
+    windows = engine.live.windows.copy()
+    windows[:, tick % windows.shape[1], :inputs] = np.clip((u0 - centres[:inputs]) * per_span[:inputs], -LIMIT, LIMIT)
+    y0, work = run_ahead(engine, u0[None, None], np.full(len(spec.outputs), np.nan))
+    places, rows = _system(engine, windows, work.shares[: len(engine.plan.layouts)].reshape(len(spec.outputs), -1))
+    n = len(places) - inputs
+    a, b, c, d = rows[:n, 1 : n + 1], rows[:n, n + 1 :], rows[n:, 1 : n + 1], rows[n:, n + 1 :]
+    poles, integrating = _modes(engine, a, c, places[:n])
     # The nudge lets the other outputs' gains be found when one has a pole at exactly 1.
-    gains = c @ np.linalg.solve(np.eye(len(states)) * (1 + 1e-14) - a, b) + d
-    members = [layout.network.name for layout in plan.layouts[: plan.members]]
+    gains = c @ np.linalg.solve(np.eye(n) * (1 + 1e-14) - a, b) + d
+    x, u, y = [place.column for place in places[:n]], slice(inputs), slice(inputs, len(scales))
+
+    def converted(matrix: Floats, to: Any, source: Any) -> Any:
+        return (spans[to, None] * matrix * per_span[source]).tolist()
+
     return Linearization(
         next_offset=next_offset,
         inputs=spec.inputs,
         outputs=spec.outputs,
-        states=[
-            f"{plan.signals[s]}@{lag}" + (f" ({members[member]})" if member != INPUTS and plan.members > 1 else "")
-            for member, s, lag in states
-        ],
+        states=[_name(engine, state) for state in places[:n]],
         dt=spec.sample_time or 1.0,
-        A=a.tolist(),
-        B=b.tolist(),
-        C=c.tolist(),
-        D=d.tolist(),
-        x0=x0,
-        x_next=x_next.tolist(),
+        A=converted(a, x, x),
+        B=converted(b, x, u),
+        C=converted(c, y, x),
+        D=converted(d, y, u),
+        x0=(centres[x] + spans[x] * [_at(windows, tick, state) for state in places[:n]]).tolist(),
+        x_next=(centres[x] + spans[x] * rows[:n, 0]).tolist(),
         u0=u0.tolist(),
-        y0=y0.tolist(),
+        y0=y0.ravel().tolist(),
         poles=[Pole(real=pole.real, imag=pole.imag) for pole in poles],
         stable=not integrating and all(abs(pole) < 1 for pole in poles),
         gain={
-            name: dict(zip(spec.inputs, [None] * inputs if n in integrating else gains[n].tolist(), strict=True))
-            for n, name in enumerate(spec.outputs)
+            name: dict(zip(spec.inputs, [None] * inputs if output in integrating else row, strict=True))
+            for output, (name, row) in enumerate(zip(spec.outputs, converted(gains, y, u), strict=True))
         },
     )

@@ -8,8 +8,14 @@ from livesysid.core.wiring import NetworkRow, Wiring, Work
 
 @view
 def own(net: NetworkRow, values: Floats) -> Floats:
-    """The network's part of an array that has one value for each parameter."""
+    """The network's part of an array that has one value for each parameter, without the fixed ones."""
     return values[net.first_parameter : net.first_parameter + net.parameters]
+
+
+@kernel
+def unit(net: NetworkRow, scales: Table) -> float:
+    """What the last block's output is multiplied by."""
+    return float(scales[net.signal].step) if net.in_steps else 1.0
 
 
 @kernel
@@ -21,7 +27,12 @@ def respond(
     work.value[0] = 1.0
     for r in range(net.regressors):
         regressor = wiring.regressors[net.first_regressor + r]
-        work.value[1 + r] = window[(tick - regressor.lag) & wrap, regressor.signal]
+        value = window[(tick - regressor.lag) & wrap, regressor.column]
+        if regressor.change:
+            value = (value - window[(tick - regressor.lag - 1) & wrap, regressor.column]) / scales[
+                regressor.column
+            ].step
+        work.value[1 + r] = value
     if net.adaptive:
         work.value[net.regressors] = dafm.output_mean(net, scales[net.signal], signals[net.signal], window, tick)
         dafm.place(net, wiring, scales, signals, theta, work)
@@ -29,7 +40,7 @@ def respond(
     for b in range(net.first_block, net.first_block + net.blocks):
         fire(wiring.blocks[b], wiring, theta, work)
         conclude(wiring.blocks[b], wiring, theta, work)
-    output: float = work.value[net.regressors + net.blocks]
+    output: float = unit(net, scales) * work.value[net.regressors + net.blocks]
     return output + window[(tick - 1) & wrap, net.signal] if net.predicts_change else output
 
 
@@ -41,7 +52,7 @@ def backpropagate(
     last = net.regressors + net.blocks
     for slot in range(last):
         work.slope[slot] = 0.0
-    work.slope[last] = 1.0
+    work.slope[last] = unit(net, scales)
     for b in range(net.first_block + net.blocks - 1, net.first_block - 1, -1):
         block = wiring.blocks[b]
         differentiate(block, wiring, work.placed if net.adaptive else theta, work, to_regressors or block.reads_blocks)
@@ -55,6 +66,6 @@ def evaluate(
 ) -> float:
     """One network's ŷ, leaving its gradient and all its slopes in `work`."""
     net = wiring.networks[index]
-    output = respond(net, wiring, scales, signals, own(net, theta), windows[net.member], tick, work)
-    backpropagate(net, wiring, scales, signals, own(net, theta), work, True)
+    output = respond(net, wiring, scales, signals, theta[net.first_parameter :], windows[net.member], tick, work)
+    backpropagate(net, wiring, scales, signals, theta[net.first_parameter :], work, True)
     return output

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from livesysid.core import auto
+from livesysid.core.choices import target
 from livesysid.core.errors import InputError
-from livesysid.core.regressors import Lags, names, parse
+from livesysid.core.regressors import Lags, Regressor, names, parse
 from livesysid.schema import limits
 from livesysid.schema.models import Adaptation, Arx, Block, Dafm, Fnn, Hfnn, Network
 from livesysid.schema.spec import ResolvedSpec, Spec
@@ -17,9 +18,11 @@ FAN_IN = 3
 """Inputs to each block of a default hierarchy."""
 
 
-def _hfnn(model: Hfnn, lags: Lags, output: str) -> list[Network]:
+def _hfnn(model: Hfnn, spec: Spec, lags: Lags, output: str) -> list[Network]:
     if model.blocks:
-        return [Network(name="hfnn", blocks=model.blocks, learner=model.learner)]
+        if idle := [block.name for block in model.blocks if block.consequent_inputs and block.consequent == "constant"]:
+            raise InputError("model.blocks", f"{idle[0]!r} has consequent_inputs, so it must be linear or polynomial")
+        return [Network(name="hfnn", blocks=[*model.blocks], learner=model.learner)]
     blocks: list[Block] = []
     layer = regressors = names(lags)
     while len(layer) > FAN_IN or (not blocks and len(layer) > 1):
@@ -29,10 +32,10 @@ def _hfnn(model: Hfnn, lags: Lags, output: str) -> list[Network]:
         blocks += added
         layer = [block.name for block in added]
     blocks.append(Block(name=f"fs{len(blocks) + 1}", inputs=layer, consequent="linear", consequent_inputs=regressors))
-    return [Network(name="hfnn", blocks=blocks, learner=model.learner, predicts=auto.target(lags, output))]
+    return [Network(name="hfnn", blocks=[*blocks], learner=model.learner, predicts=target(lags, output))]
 
 
-def _flat(model: Fnn | Dafm, lags: Lags, output: str) -> list[Network]:
+def _flat(model: Fnn | Dafm, spec: Spec, lags: Lags, output: str) -> list[Network]:
     block = Block(name="fs", inputs=names(lags), rules=model.rules, consequent=model.consequent, degree=model.degree)
     adaptation = None
     if isinstance(model, Dafm):
@@ -40,15 +43,15 @@ def _flat(model: Fnn | Dafm, lags: Lags, output: str) -> list[Network]:
     return [Network(name=model.kind, blocks=[block], learner=model.learner, adaptation=adaptation)]
 
 
-def _arx(model: Arx, lags: Lags, output: str) -> list[Network]:
+def _arx(model: Arx, spec: Spec, lags: Lags, output: str) -> list[Network]:
     block = Block(
         name="arx", inputs=[], rules=1, consequent=model.consequent, degree=model.degree, consequent_inputs=names(lags)
     )
-    return [Network(name="arx", blocks=[block], learner=model.learner, predicts=auto.target(lags, output))]
+    return [Network(name="arx", blocks=[block], learner=model.learner, predicts=target(lags, output))]
 
 
 class Kind(NamedTuple):
-    design: Callable[[Any, Lags, str], list[Network]]
+    design: Callable[[Any, Spec, Lags, str], list[Network]]
     output_lags: int
     input_lags: int
     """The largest default lags."""
@@ -69,7 +72,7 @@ def _lags(spec: Spec) -> Lags:
     defaults |= {name: list(range(kind.input_lags + 1)) for name in spec.inputs}
     if isinstance(spec.model, Hfnn) and spec.model.blocks:
         sources = [source for b in spec.model.blocks for source in b.inputs + (b.consequent_inputs or [])]
-        used = {regressor for source in sources if (regressor := parse(source, signals))}
+        used = {Regressor(r.signal, lag) for source in sources if (r := parse(source, signals)) for lag in r.lags}
         if wrong := [r for r in used if not (r.signal in spec.outputs) <= r.lag <= limits.LAG]:
             message = f"{str(min(wrong))!r} is out of range: lags go up to {limits.LAG}, and an output's start at 1"
             raise InputError("model.blocks", message)
@@ -85,6 +88,6 @@ def resolve(spec: Spec) -> ResolvedSpec:
     lags = _lags(spec)
     if spec.model.kind != "auto" and len(names(lags)) > limits.BLOCKS:
         raise InputError("lags", f"{spec.model.kind} takes at most {limits.BLOCKS} lags in all; name fewer in `lags`")
-    networks = {output: KINDS[spec.model.kind].design(spec.model, lags, output) for output in spec.outputs}
+    networks = {output: KINDS[spec.model.kind].design(spec.model, spec, lags, output) for output in spec.outputs}
     fields = {name: getattr(spec, name) for name in Spec.model_fields}
     return ResolvedSpec(**{**fields, "lags": lags, "networks": networks})

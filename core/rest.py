@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from livesysid.core.jit import Floats, Table, kernel
 from livesysid.core.state import Clock, Scale, Signal
 
@@ -18,6 +20,9 @@ SMOOTH = 25.0
 EXPLAINED = 0.35
 """An output that the model predicts with less than this share of its variance is answering small moves."""
 MEMORY = 500
+TESTED = 512
+"""Samples in a test of whether the outputs answer the inputs."""
+OWN_LAGS = 4
 CALM = 60
 """Calm values of an output before it is at rest."""
 
@@ -32,7 +37,7 @@ def _is_move(scale: Scale, signal: Signal, value: float, is_input: bool) -> bool
     signal.calm_values += 1
     share = 1 / min(signal.calm_values, MEMORY)
     signal.calm_mean += share * departure
-    signal.calm_variance += share * (departure * (value - signal.calm_mean) - signal.calm_variance)
+    signal.calm_variance += share * ((1 - share) * departure**2 - signal.calm_variance)
     signal.calm_roughness += share * ((value - signal.last) ** 2 - signal.calm_roughness)
     signal.calm_trend += max(share, 0.05) * (value - signal.calm_trend)
     if signal.calm_variance > (QUIET * scale.span) ** 2:
@@ -63,11 +68,46 @@ def watch_rest(clock: Clock, scales: Table, signals: Table, sample: Floats, inpu
         signals[s].calm_values = 0
         signals[s].calm_mean = signals[s].calm_trend = signals[s].last if math.isnan(sample[s]) else sample[s]
         signals[s].calm_variance = signals[s].calm_roughness = 0.0
+    clock.calm += 1
+    if moved:
+        clock.calm, clock.tested_at, clock.answering = 0, 0, False
     clock.resting = True
     for s in range(inputs, len(sample)):
-        clock.resting &= is_resting(signals[s])
+        clock.resting &= is_resting(clock, signals[s])
 
 
 @kernel
-def is_resting(signal: Signal) -> bool:
-    return signal.calm_values >= CALM
+def is_resting(clock: Clock, signal: Signal) -> bool:
+    return signal.calm_values >= CALM and not clock.answering
+
+
+@kernel
+def is_test_due(clock: Clock) -> bool:
+    return clock.calm - clock.tested_at >= min(max(clock.tested_at, TESTED // 2), 2 * TESTED)
+
+
+def answers(u: Floats, y: Floats, depth: int) -> bool:
+    """Whether past inputs explain most of what some output's own past leaves open (Granger's test).
+
+    Under feedback alone they do not, since they only repeat past outputs. Unmeasured outputs are NaN.
+    """
+    inputs, reach = u.shape[1], min(depth, len(y) // (6 * max(u.shape[1], 1)))
+    if not inputs or not reach:
+        return False
+    start = max(reach, OWN_LAGS)
+    past_inputs = np.hstack([u[start - lag : len(u) - lag] for lag in range(1, reach + 1)])
+    for output in y.T:
+        own = np.column_stack([output[start - lag : len(y) - lag] for lag in range(OWN_LAGS + 1)])
+        rows = np.hstack([own, past_inputs])
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        if len(rows) < 2 * rows.shape[1]:
+            continue
+        rows -= rows.mean(axis=0)
+        rows /= np.abs(rows).max(axis=0) + 1e-300
+        left = []
+        for x in rows[:, 1 : OWN_LAGS + 1], rows[:, 1:]:
+            fit = np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ rows[:, 0])
+            left.append(np.sum((rows[:, 0] - x @ fit) ** 2) / (len(x) - x.shape[1]))
+        if left[1] + 1e-6 < left[0] / 2:
+            return True
+    return False

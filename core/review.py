@@ -1,22 +1,35 @@
 """Finds each signal's scale from the remembered samples, and decides when the model must be relearned on a new one."""
 
 import math
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
-from livesysid.core.jit import Floats, Table
-from livesysid.core.spikes import FENCE, LASTING, SPIKE
+from livesysid.core.jit import Floats, Table, in_python
+from livesysid.core.plan import Plan
+from livesysid.core.spikes import FENCE, LASTING, SPIKE, is_young
 from livesysid.core.state import MEMORY, Progress, Scale
 
 LONGEST_WAIT = 16 * MEMORY
 REPLAYS_A_SAMPLE = 4
 """Each new sample pays for relearning this many, which bounds the work on a stream that keeps changing its scale."""
+REHEARSED = 3000
+"""Up to this many samples, networks that work in steps are relearned each time that the count has doubled."""
+
+
+class Verdict(Enum):
+    KEEP = 0
+    REFINE = 1
+    """Relearn, starting from the present parameters."""
+    START_OVER = 2
 
 
 class Extent(NamedTuple):
     centre: float
     span: float
+    step: float
+    """In the user's units."""
     low: float
     high: float
 
@@ -44,19 +57,19 @@ def _bulk(values: Floats, is_input: bool) -> tuple[float, float]:
     return low, high
 
 
-def measure(values: Floats, is_input: bool, about_zero: bool) -> Extent:
-    """The span makes an evenly spread signal fill −1 to 1."""
-    low, high = _bulk(values, is_input)
+def measure(column: Floats, is_input: bool, about_zero: bool) -> Extent:
+    """The span makes an evenly spread signal fill −1 to 1. The column may hold NaN."""
+    low, high = _bulk(column[~np.isnan(column)], is_input)
     margin = FENCE * (high - low)
-    values = values[(values >= low - margin) & (values <= high + margin)]
+    values = column[kept := np.flatnonzero((column >= low - margin) & (column <= high + margin))]
     low, high = float(values.min()), float(values.max())
-    if about_zero:
-        return Extent(0.0, max(-low, high), low, high)
     if low == high:
-        return Extent(low, 0.0, low, high)
+        return Extent(0.0, abs(low), 1.0, low, high) if about_zero else Extent(low, 0.0, 1.0, low, high)
     centre, width = float(values.mean()), high - low
-    deviation = width * float(np.std((values - centre) / width))
-    return Extent(centre, max(math.sqrt(3) * deviation, (high - centre) / 2, (centre - low) / 2), low, high)
+    relative = (values - centre) / width
+    span = max(math.sqrt(3) * width * float(relative.std()), (high - centre) / 2, (centre - low) / 2)
+    centre, span = (0.0, max(-low, high)) if about_zero else (centre, span)
+    return Extent(centre, span, width * math.sqrt(np.sum(np.diff(relative) ** 2) / (kept[-1] - kept[0])), low, high)
 
 
 def _misfits(scale: Scale, extent: Extent, young: bool, is_input: bool) -> bool:
@@ -71,28 +84,39 @@ def _misfits(scale: Scale, extent: Extent, young: bool, is_input: bool) -> bool:
     return growth > 3 or shift > 3 * scale.span or (growth < 1 / 30 and not is_input)
 
 
-def review(scales: Table, progress: Progress, samples: Floats, inputs: int, about_zero: bool) -> bool:
-    """Updates the scales and sets the next review. Returns whether the model must now be relearned."""
-    young = progress.remembered - progress.grown_at < MEMORY
-    columns = {s: column[~np.isnan(column)] for s, column in enumerate(samples.T)}
-    extents = {s: measure(column, s < inputs, about_zero) for s, column in columns.items() if len(column)}
-    free = [s for s in extents if not scales[s].fixed]
-    rescale = any(_misfits(scales[s], extents[s], young, s < inputs) for s in free)
-    if rescale and progress.replayed_until - progress.remembered > MEMORY:
+def _rescale(scale: Scale, extent: Extent, may_shrink: bool) -> None:
+    if not scale.fixed and (may_shrink or extent.span > scale.span / 3):
+        scale.centre, scale.span = extent.centre, extent.span or scale.span
+    if extent.low < extent.high and scale.span:
+        scale.step = min(max(extent.step / scale.span, 1e-5), 2.0)
+
+
+def review(plan: Plan, scales: Table, progress: Progress, samples: Floats) -> Verdict:
+    """Updates the scales, sets the next review, and tells how the model must now be relearned."""
+    age, inputs = progress.remembered - progress.grown_at, len(plan.spec.inputs)
+    young, about_zero = in_python(is_young)(progress), plan.layouts[0].published
+    extents = {s: measure(c, s < inputs, about_zero) for s, c in enumerate(samples.T) if not np.isnan(c).all()}
+    free = {s: extent for s, extent in extents.items() if not scales[s].fixed}
+    relearn = any(_misfits(scales[s], extent, young, s < inputs) for s, extent in free.items())
+    relearn |= plan.uses_steps and 1.5 * (progress.relearned_at - progress.grown_at) < age < REHEARSED
+    if relearn and progress.replayed_until - progress.remembered > MEMORY:
         progress.review_at = progress.replayed_until - MEMORY
-        return False
+        return Verdict.KEEP
+    spans = scales["span"].copy()
+    if any(extent.span > 3 * spans[s] for s, extent in free.items()):
+        progress.grown_at = progress.remembered
     for s, extent in extents.items():
-        scale = scales[s]
-        if extent.span > 3 * scale.span and s in free:
-            progress.grown_at = progress.remembered
-        if rescale and s in free and (young or extent.span > scale.span / 3 or s >= inputs):
-            scale.centre, scale.span = (extent.centre, extent.span or scale.span)
-        if rescale or young:
-            scale.low, scale.high = extent.low, extent.high
-        else:
-            scale.low = min(extent.low, max(scale.low, scale.centre - 3 * scale.span))
-            scale.high = max(extent.high, min(scale.high, scale.centre + 3 * scale.span))
-    if rescale:
-        progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
+        scale, low, high = scales[s], extent.low, extent.high
+        if relearn:
+            _rescale(scale, extent, young or s >= inputs)
+        if not (relearn or young):
+            low = min(low, max(scale.low, scale.centre - 3 * scale.span))
+            high = max(high, min(scale.high, scale.centre + 3 * scale.span))
+        scale.low, scale.high = low, high
     progress.review_at = progress.remembered + min(max(progress.remembered - progress.grown_at, 4), LONGEST_WAIT)
-    return rescale
+    if not relearn:
+        return Verdict.KEEP
+    progress.relearned_at = progress.remembered
+    progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
+    upheaval = (spans > 0) & ((scales["span"] > 10 * spans) | (scales["span"] < spans / 10))
+    return Verdict.START_OVER if upheaval.any() else Verdict.REFINE

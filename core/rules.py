@@ -8,6 +8,7 @@ from typing import NamedTuple
 from livesysid.core.engine import Engine
 from livesysid.core.layout import Layout
 from livesysid.core.probe import probe
+from livesysid.core.state import STEP
 from livesysid.schema.insight import Membership, Rule, Term
 from livesysid.schema.limits import MAGNITUDE
 
@@ -26,7 +27,8 @@ def _slots(engine: Engine, layout: Layout) -> list[Slot]:
     slots = [Slot("")]
     for regressor in layout.regressors:
         scale = engine.learned.scales[engine.plan.signals.index(regressor.signal)]
-        slots.append(Slot(str(regressor), float(scale.centre), float(scale.span)))
+        span = scale.span * scale.step if regressor.kind == "change" else scale.span
+        slots.append(Slot(str(regressor), 0.0 if regressor.kind else float(scale.centre), float(span)))
     if layout.network.adaptation and layout.mean_of != 1:
         slots[-1] = slots[-1]._replace(name=f"mean({layout.output})")
     return slots + [Slot(block.name) for block in layout.blocks]
@@ -62,7 +64,8 @@ def _rules(engine: Engine, index: int) -> Iterator[Rule]:
     layout, net = engine.plan.layouts[index], engine.plan.wiring.networks[index]
     slots, scale = _slots(engine, layout), engine.learned.scales[net.signal]
     placed = probe(engine, engine.live.windows, engine.clock.tick, index)[1].placed
-    theta = (placed if net.adaptive else engine.learned.theta[net.first_parameter :])[: net.parameters].tolist()
+    theta = (placed if net.adaptive else engine.learned.theta[net.first_parameter :])[: layout.size].tolist()
+    unit = float(scale.span * (scale.step if net.in_steps else 1))
     for block, row in zip(layout.blocks, engine.plan.wiring.blocks[net.first_block :], strict=False):
         last, terms = block is layout.blocks[-1], layout.terms(block)
         for i in range(block.rules):
@@ -77,14 +80,14 @@ def _rules(engine: Engine, index: int) -> Iterator[Rule]:
             elif last:
                 polynomial[()] = float(scale.centre)
             for at, term in enumerate(terms, int(row.consequents) + i * len(terms)):
-                for names, part in _expand(theta[at] * (float(scale.span) if last else 1), [slots[s] for s in term]):
+                for names, part in _expand(theta[at] * (unit if last else 1), [slots[s] for s in term]):
                     polynomial[names] += part
             consequent = [Term(factors=list(names), coefficient=_bounded(c)) for names, c in polynomial.items()]
             concludes = layout.output if last else block.name
             yield Rule(
                 output=layout.output,
                 member=layout.network.name,
-                weight=engine.learned.standings[index].weight,
+                weight=engine.learned.weights[index // engine.plan.members, STEP, net.member],
                 block=block.name,
                 number=i + 1,
                 premise=premise,

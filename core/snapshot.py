@@ -23,8 +23,8 @@ MAY_BE_MISSING = {"memory", "recent", "recent_used", "recent_predicted"}
 LEAST = {"clock.clean": -1, "clock.trial_age": -1000, "memory_marks.offset": -1, "recent_marks.offset": -1}
 """The counts that may be negative."""
 SIGNED = {"centre", "low", "high", "time", "last", "mean", "calm_mean", "calm_trend", "trial_origin"}
-SIGNED |= {"calm_variance", "wild_value", "jump"}
-"""The other fields of a table that may."""
+SIGNED |= {"wild_value", "jump"}
+"""The fields of a table that are in the user's units."""
 
 
 def _arrays(engine: Engine) -> Iterator[tuple[str, Table]]:
@@ -42,8 +42,9 @@ def _fill(name: str, target: Table, values: Floats) -> None:
     if values.size != target.size:
         raise InputError(f"snapshot.state.{name}", f"has {values.size} values, where the spec needs {target.size}")
     if target.dtype.kind == "f":
-        unsigned = "." in name and name.rpartition(".")[2] not in SIGNED
-        valid = (values >= (0 if unsigned else -(MAGNITUDE**3))) & (values <= MAGNITUDE**3)
+        # The other fields of a table are sizes or sums of squares.
+        signed = "." not in name or name.rpartition(".")[2] in SIGNED
+        valid = np.abs(values) <= 10 * MAGNITUDE if signed else (values >= 0) & (values <= MAGNITUDE**2.5)
         if name in MAY_BE_MISSING:
             valid = ~(np.abs(values) > 10 * MAGNITUDE)
     else:
@@ -57,18 +58,16 @@ def _fill(name: str, target: Table, values: Floats) -> None:
 def _check(engine: Engine) -> None:
     """What the kernels rely on, beyond each value's own range."""
     learned, live, wiring = engine.learned, engine.live, engine.plan.wiring
-    standings, scales = learned.standings.reshape(-1, engine.plan.members), learned.scales
+    standings, scales = learned.standings, learned.scales
     ticks = live.recent_marks["tick"][: engine.clock.tick]
     holds = {
         "theta": (learned.theta >= wiring.floor) & (learned.theta <= wiring.ceiling),
         "variance": (learned.variance > 0) & (learned.variance <= wiring.rate),
-        "factor": np.abs(learned.factor) <= MAGNITUDE,
-        "standings.noise": standings["noise"] > 0,
-        "standings.weight": np.isclose(standings["weight"].sum(axis=1), 1),
-        "standings.forecast_weight": np.isclose(standings["forecast_weight"].sum(axis=1), 1),
+        "standings.noise": (standings["noise"] > 0) & (standings["least_noise"] > 0),
+        "weights": np.isclose(learned.weights.sum(axis=2, keepdims=True), 1) & (learned.weights >= 0),
+        "scales.step": (scales["step"] > 1e-6) & (scales["step"] <= 2),
         "scales.low": scales["low"] <= scales["high"],
-        "scales.span": np.abs([scales[field] for field in ("centre", "span", "low", "high")]) <= 10 * MAGNITUDE,
-        "signals.last": np.abs(live.signals["last"]) <= MAGNITUDE,
+        "scales.span": scales["span"] <= 10 * MAGNITUDE,
         "clock.trial_age": engine.clock.trial_age < HORIZON,
         "records.tracing": live.records["tracing"] <= wiring.networks["traced"],
         "recent_marks.tick": (ticks < engine.clock.tick) & (ticks >= engine.clock.tick - len(ticks)),

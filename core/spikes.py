@@ -4,7 +4,7 @@ import math
 
 from livesysid.core.jit import kernel
 from livesysid.core.rest import CALM
-from livesysid.core.state import MEMORY, Learned, Live, Progress, Scale, Signal
+from livesysid.core.state import MEMORY, STEP, Learned, Live, Progress, Scale, Signal
 from livesysid.core.wiring import Wiring
 
 FENCE = 1.0
@@ -39,9 +39,7 @@ def _is_wild(scale: Scale, value: float) -> bool:
 def _is_unexplained(wiring: Wiring, learned: Learned, live: Live, s: int) -> bool:
     """Whether a model that fits this output has seen nothing in the inputs to account for a wild value."""
     settings, progress = wiring.settings[0], learned.progress[0]
-    fitted = False
-    for member in range(settings.members):
-        fitted |= 0 < learned.standings[(s - settings.inputs) * settings.members + member].loss < FITTED
+    fitted: bool = 0 < learned.blends[s - settings.inputs, STEP].level < FITTED
     for i in range(settings.inputs):
         fitted &= live.signals[i].wild == 0
     return fitted and progress.remembered - progress.grown_at > 2 * LASTING

@@ -13,6 +13,8 @@ RECENT = 2048
 """Samples kept for late measurements and diagnostics. It covers the longest delay plus the largest lag."""
 HORIZON = 20
 """Steps in a trial forecast."""
+STEP, FORECAST = range(2)
+"""An output's two blends."""
 
 
 class Scale:
@@ -21,6 +23,8 @@ class Scale:
     centre: float
     span: float
     """0 until the signal has moved."""
+    step: float
+    """A typical change from one sample to the next, in spans."""
     low: float
     """With `high`, the range that has been learned from, in the user's units."""
     high: float
@@ -33,11 +37,16 @@ class Standing:
 
     trained: int
     noise: float
-    """`kalman`'s R."""
-    loss: float
-    weight: float
-    forecast_loss: float
-    forecast_weight: float
+    """The running mean of its squared error."""
+    least_noise: float
+    """The recent low of that."""
+
+
+class Blend:
+    items: int
+    count: float
+    level: float
+    """The recent squared error, in spans."""
 
 
 class Progress:
@@ -45,6 +54,7 @@ class Progress:
 
     remembered: int
     review_at: int
+    relearned_at: int
     grown_at: int
     """When a signal last outgrew its scale."""
     replayed_until: int
@@ -67,6 +77,12 @@ class Learned(NamedTuple):
     variance: Floats
     """D."""
     standings: Table
+    blends: Table
+    """By output, for `STEP` and `FORECAST`."""
+    weights: Floats
+    """The same, and then by member."""
+    grams: Floats
+    """The same, and then by member again: discounted sums of the products of the members' errors."""
     scales: Table
     progress: Table
     memory: Floats
@@ -86,6 +102,12 @@ class Clock:
     """Samples since the latest break."""
     clean: int
     """Samples since the latest break or wild input. A network learns only if its lags reach no further."""
+    calm: int
+    """Sample periods since any signal last made a move."""
+    tested_at: int
+    """The value of `calm` at the latest test for `answering`."""
+    answering: bool
+    """Whether, calm as they are, the outputs answer the inputs."""
     resting: bool
     trial_age: int
     """Steps taken in the trial forecast. It is negative in the pause before one."""
@@ -131,7 +153,6 @@ class Record:
     rate: float
     tracing: int
     """Samples until the network's traces are all zero."""
-    trial_error: float
 
 
 class Score:
@@ -165,11 +186,13 @@ class Live(NamedTuple):
     scores: Table
     spreads: Table
     windows: Floats
-    """By member, tick and signal: rings of scaled values, with the member's own estimates where none was measured."""
+    """By member, tick and column: rings of scaled values, with the member's own estimates where none was measured."""
     traces: Floats
     """∂estimate/∂θ for the estimates in the windows."""
     trial_theta: Floats
     trial_windows: Floats
+    trial_errors: Floats
+    """By output, step and member."""
     recent: Floats
     """A ring of the latest samples, as they came."""
     recent_used: Floats

@@ -5,7 +5,7 @@ import math
 from livesysid.core import dafm
 from livesysid.core.committee import advance
 from livesysid.core.jit import Floats, Table, entry, kernel
-from livesysid.core.rest import is_resting, note_error, watch_rest
+from livesysid.core.rest import is_resting, is_test_due, note_error, watch_rest
 from livesysid.core.scale import scaled
 from livesysid.core.spikes import LASTING, believe, note_jump, widen
 from livesysid.core.state import MEMORY, RECENT, Learned, Live, Score
@@ -90,7 +90,7 @@ def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
     for output in range(len(live.scores)):
         s = settings.inputs + output
         signal = live.signals[s]
-        predicted = advance(wiring, learned, live, output, sample[s], learning and not is_resting(signal), work)
+        predicted = advance(wiring, learned, live, output, sample[s], learning and not is_resting(clock, signal), work)
         if math.isnan(predicted) or signal.seen == 0:
             predicted = signal.last if signal.seen else math.nan
         elif not math.isnan(sample[s]):
@@ -131,7 +131,7 @@ def stream(
     if start == 0 and (_too_large(u) or _too_large(y)):
         return REFUSED
     for i in range(start, len(y)):
-        if reviewing and clock.learning and progress.remembered >= progress.review_at:
+        if reviewing and clock.learning and (progress.remembered >= progress.review_at or is_test_due(clock)):
             return i
         gap = gaps[i] if i < len(gaps) else 0
         if gap == BREAK:

@@ -1,10 +1,12 @@
-"""Learning across unmeasured outputs.
+"""Learning through a network's own past estimates.
 
-While a network's own estimates stand in its lags, they too depend on θ. A trace is that dependence, ∂estimate/∂θ.
+Estimates stand in the lags where an output was not measured, and partly in an observer's. They too depend on θ.
+A trace is that dependence, ∂estimate/∂θ.
 Passing the gradient through the traces lets a lab result teach the whole stretch that led up to it.
 """
 
-from livesysid.core.jit import Floats, kernel, view
+from livesysid.core.block import dot
+from livesysid.core.jit import Floats, Table, kernel, view
 from livesysid.core.scale import LIMIT
 from livesysid.core.wiring import NetworkRow, Wiring, Work
 
@@ -24,30 +26,36 @@ def _add(target: Floats, factor: float, source: Floats) -> None:
 
 
 @kernel
-def through_time(net: NetworkRow, wiring: Wiring, traces: Floats, tick: int, work: Work) -> None:
+def through_time(net: NetworkRow, wiring: Wiring, scales: Table, traces: Floats, tick: int, work: Work) -> None:
     """g ← g + Σ_lag ∂ŷ/∂y(k − lag) · trace(k − lag)."""
-    gradient = work.gradient[: net.parameters]
+    slopes = work.projected[: net.traced + 2]
+    for lag in range(len(slopes)):
+        slopes[lag] = 1.0 if net.predicts_change and lag == 1 else 0.0
+    for r in range(net.regressors):
+        regressor = wiring.regressors[net.first_regressor + r]
+        if regressor.column == net.signal:
+            slope = work.slope[1 + r] / scales[net.signal].step if regressor.change else work.slope[1 + r]
+            slopes[regressor.lag] += slope
+            slopes[regressor.lag + 1] -= slope if regressor.change else 0.0
     for lag in range(1, net.traced + 1):
-        slope = 1.0 if net.predicts_change and lag == 1 else 0.0
-        for r in range(net.regressors):
-            regressor = wiring.regressors[net.first_regressor + r]
-            if regressor.signal == net.signal and regressor.lag == lag:
-                slope += work.slope[1 + r]
-        _add(gradient, slope, trace(net, traces, tick - lag))
+        _add(work.gradient[: net.parameters], slopes[lag], trace(net, traces, tick - lag))
 
 
 @kernel
-def keep_trace(net: NetworkRow, traces: Floats, tick: int, estimated: bool, work: Work) -> None:
+def keep_trace(net: NetworkRow, traces: Floats, tick: int, share: float, work: Work) -> None:
+    """`share` is how much of the newest lag is the network's own estimate."""
     kept = trace(net, traces, tick)
     for i in range(len(kept)):
-        kept[i] = work.gradient[i] if estimated else 0.0
+        kept[i] = share * work.gradient[i]
 
 
 @kernel
-def mend_window(window: Floats, signal: int, tick: int, gap: int, error: float) -> None:
-    """Spreads a measurement's error over the `gap` estimates before it, so that the lags hold no false jump."""
-    for lag in range(1, min(gap, len(window) - 1) + 1):
-        window[(tick - lag) & (len(window) - 1), signal] -= (1 - lag / (gap + 1)) * error
+def revise(net: NetworkRow, window: Floats, traces: Floats, tick: int, error: float, work: Work) -> None:
+    """Moves an observer's lags to where the new θ would have put them. Without this it diverges."""
+    for lag in range(1, net.traced):
+        at = (tick - lag) & (len(window) - 1)
+        revised = window[at, net.signal] - error * dot(trace(net, traces, tick - lag), work.step)
+        window[at, net.signal] = min(max(revised, -LIMIT), LIMIT)
 
 
 @kernel

@@ -6,11 +6,11 @@ user would have seen.
 
 import math
 
-from livesysid.core.blend import is_trained, weigh_trial
-from livesysid.core.freerun import blend_members, copy, run_member
+from livesysid.core.blend import FORECAST_BLENDING, is_trained, weigh
+from livesysid.core.freerun import blend_members, copy, run_member, trust_all
 from livesysid.core.jit import Floats, kernel
 from livesysid.core.scale import scaled
-from livesysid.core.state import HORIZON, Learned, Live, Score, Spread
+from livesysid.core.state import FORECAST, HORIZON, Learned, Live, Score, Spread
 from livesysid.core.wiring import Wiring, Work
 
 SPREAD_MEMORY = 30
@@ -25,8 +25,6 @@ def _begin(learned: Learned, live: Live, inputs: int) -> None:
     copy(live.trial_windows, live.windows)
     for output in range(len(live.scores)):
         live.scores[output].trial_origin = live.signals[inputs + output].last
-    for record in live.records:
-        record.trial_error = 0.0
 
 
 @kernel
@@ -60,30 +58,46 @@ def step_trial(wiring: Wiring, learned: Learned, live: Live, sample: Floats, lea
         if not trained or clock.clean == 0:
             return
         _begin(learned, live, settings.inputs)
+    trust_all(wiring, work)
     now = clock.tick & (live.windows.shape[1] - 1)
     for member in range(settings.members):
         for s in range(settings.inputs):
             live.trial_windows[member, now, s] = live.windows[member, now, s]
-        run_member(wiring, learned, live.signals, live.trial_theta, live.trial_windows, member, clock.tick, work)
+        run_member(
+            wiring,
+            learned,
+            live.signals,
+            live.trial_theta,
+            live.trial_windows,
+            member,
+            clock.tick,
+            sample[:0],
+            False,
+            work,
+        )
     for output in range(len(live.scores)):
         s = settings.inputs + output
+        forecast = blend_members(wiring, learned, live.trial_windows, output, clock.tick, work)
+        measured, errors = scaled(learned.scales[s], sample[s]), live.trial_errors[output, clock.trial_age]
+        for member in range(settings.members):
+            errors[member] = 0.0 if math.isnan(sample[s]) else work.errors[member] - measured
         if math.isnan(sample[s]):
             continue
-        error = blend_members(wiring, learned, live.trial_windows, output, clock.tick) - sample[s]
+        error = forecast - sample[s]
         _score(live.scores[output], error, live.scores[output].trial_origin - sample[s])
         if not clock.resting:
             _calibrate(live.spreads[output, clock.trial_age], error)
-        measured = scaled(learned.scales[s], sample[s])
-        for member in range(settings.members):
-            record = live.records[output * settings.members + member]
-            record.trial_error += (live.trial_windows[member, now, s] - measured) ** 2
     clock.trial_age += 1
     if clock.trial_age < HORIZON:
         return
     clock.trials += 1
     # A trial and its pause last a prime number of samples, so that regular lab results fall on every horizon in turn.
     clock.trial_age = -3 if settings.members > 1 or clock.trials < SETTLED else -81
-    for first in range(0, len(live.records) if learning else 0, settings.members):
-        records = live.records[first : first + settings.members]
-        if records[0].trial_error > 0:
-            weigh_trial(learned.standings[first : first + settings.members], records)
+    for output in range(len(live.scores) if learning else 0):
+        if live.signals[settings.inputs + output].unmeasured < HORIZON - 1 or not math.isnan(
+            sample[settings.inputs + output]
+        ):
+            blend, gram = learned.blends[output, FORECAST], learned.grams[output, FORECAST]
+            weigh(
+                FORECAST_BLENDING, blend, gram, learned.weights[output, FORECAST], live.trial_errors[output], work.pull
+            )

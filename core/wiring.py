@@ -14,6 +14,8 @@ LEARNERS = {"gradient": GRADIENT, "stable": STABLE, "kalman": KALMAN}
 class NetworkRow:
     signal: Index
     """Its output's place among all signals, where inputs come first."""
+    errors: Index
+    """The column of the window that holds what it missed each sample by."""
     member: Index
     depth: int
     """Its largest lag."""
@@ -23,10 +25,17 @@ class NetworkRow:
     blocks: Index
     first_parameter: Index
     parameters: Index
+    """Those that learn. Fixed ones follow them."""
     predicts_change: bool
+    in_steps: bool
+    reads_errors: bool
+    trust: float
     learner: int
     per_block: bool
     forgetting: float
+    noise: float
+    """0 for a running mean."""
+    wander: float
     first_factor: Index
     """Where its covariance factor starts."""
     traced: Index
@@ -40,7 +49,8 @@ class NetworkRow:
 
 
 class RegressorRow:
-    signal: Index
+    column: Index
+    change: bool
     lag: int
     """A `dafm`'s last regressor is ȳ, whatever its lag says."""
 
@@ -61,7 +71,7 @@ class BlockRow:
     centres: Index
     widths: Index
     consequents: Index
-    end: Index
+    w2: Index
 
 
 class TermRow:
@@ -97,8 +107,14 @@ class Wiring(NamedTuple):
 class Work(NamedTuple):
     """Scratch space, mostly for one network at a time."""
 
-    estimate: Floats
+    errors: Floats
     """By member."""
+    confidence: Floats
+    """By network: the least so far in a forecast."""
+    shares: Floats
+    """By network: its part in the latest forecast step."""
+    pull: Floats
+    """By member, for the blend."""
     value: Floats
     """By slot."""
     slope: Floats

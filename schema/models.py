@@ -1,16 +1,16 @@
 """The models and learners that a session can ask for. `docs/models.md` has their equations."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, Strict
+from pydantic import Field, Strict, model_validator
 
 from livesysid.schema import limits
 from livesysid.schema.base import Message, Name
 
 Rate = Annotated[float, Strict(), Field(gt=0, le=1_000)]
 RuleCount = Annotated[int, Strict(), Field(ge=1, le=limits.RULES)]
-Source = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH + 8)]
-"""A regressor, written `signal@lag`, or the name of a block."""
+Source = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH + 12)]
+"""The name of a block, or a regressor: `signal@lag`, `signal@lag:change` or `output@lag:error`."""
 Sources = Annotated[list[Source], Field(max_length=limits.REGRESSORS)]
 
 
@@ -45,6 +45,10 @@ class Kalman(Message):
     forgetting: Annotated[float, Strict(), Field(ge=0.9, le=1)] = 0.9995
     prior: Annotated[float, Strict(), Field(ge=1e-6, le=1e6)] = 1.0
     """The parameters' starting variance, on scaled signals."""
+    noise: Annotated[float, Strict(), Field(ge=1e-12, le=1e6)] | None = None
+    """R, the variance of the scaled output's noise. By default it is a running mean of the squared error."""
+    wander: Annotated[float, Strict(), Field(ge=0, le=1)] = 0.0
+    """Lets the constant term follow a moving load: each sample adds this share of the noise to its variance."""
 
 
 Learner = Annotated[Gradient | Stable | Kalman, Field(discriminator="kind")]
@@ -54,6 +58,12 @@ class Consequents(Message):
     consequent: Literal["constant", "linear", "polynomial"] = "constant"
     degree: Annotated[int, Strict(), Field(ge=2, le=3)] = 2
     """The degree of polynomial consequents."""
+
+    @model_validator(mode="after")
+    def _degree_is_used(self) -> Self:
+        if self.degree != 2 and self.consequent != "polynomial":
+            raise ValueError('degree: it needs "consequent": "polynomial"')
+        return self
 
 
 class Block(Consequents):
@@ -122,12 +132,47 @@ class Arx(Consequents):
 Model = Annotated[Auto | Hfnn | Fnn | Dafm | Arx, Field(discriminator="kind")]
 
 
+Prior = Annotated[float, Strict(), Field(ge=0, le=1e6)]
+Value = Annotated[float, Strict(), Field(ge=-100, le=100)]
+
+
+class Terms(Message):
+    """All products of `degree` of the inputs, as part of a consequent."""
+
+    inputs: Sources = Field(default_factory=list)
+    degree: Annotated[int, Strict(), Field(ge=0, le=3)] = 1
+    prior: Prior | Annotated[list[Prior], Field(max_length=limits.KALMAN_PARAMETERS)]
+    """Each coefficient's starting variance. With 0 it keeps its starting value."""
+    start: Value | Annotated[list[Value], Field(max_length=limits.KALMAN_PARAMETERS)] = 0.0
+    """The starting coefficients: one for all, or one for each rule and term."""
+
+
+class DetailedBlock(Message):
+    """A block with its starting values and priors written out, as `auto`'s members have them."""
+
+    name: Name
+    inputs: Sources = Field(default_factory=list)
+    centres: Annotated[list[list[Value]], Field(min_length=1, max_length=limits.RULES)] = [[]]
+    """By rule and input."""
+    widths: list[Annotated[float, Strict(), Field(ge=0.05, le=100)]] = Field(default_factory=list)
+    """By input."""
+    prior: Prior = 0.0
+    """The starting variance of the centres and widths. With 0 they stay where they are."""
+    terms: Annotated[list[Terms], Field(min_length=1, max_length=16)]
+
+    @property
+    def rules(self) -> int:
+        return len(self.centres)
+
+
 class Network(Message):
     """One learning network of one output, with nothing left to defaults."""
 
     name: Name
-    blocks: Blocks
+    blocks: Annotated[list[DetailedBlock | Block], Field(min_length=1, max_length=limits.BLOCKS)]
     learner: Learner
-    predicts: Literal["level", "change"] = "level"
-    """`change` adds the last block's output to the previous value."""
+    predicts: Literal["level", "change", "steps"] = "level"
+    """`change` adds the last block's output to the previous value. `steps` does so in units of a typical change."""
+    trust: Annotated[float, Strict(), Field(gt=0, le=1)] = 1.0
+    """Below 1 the network is an observer: its lags move only this far from its estimates to the measurements."""
     adaptation: Adaptation | None = None

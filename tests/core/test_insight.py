@@ -84,7 +84,11 @@ def infer(rules, values):
     return values[own[0].concludes]
 
 
-@pytest.mark.parametrize("model", [{"kind": kind} for kind in KINDS] + [{"kind": "fnn", "consequent": "polynomial"}])
+CHANGES = [{"name": "fs", "inputs": ["a@1", "p@1:change"], "consequent": "linear"}]
+MODELS = [{"kind": "fnn", "consequent": "polynomial"}, {"kind": "hfnn", "blocks": CHANGES}]
+
+
+@pytest.mark.parametrize("model", [{"kind": kind} for kind in KINDS if kind != "auto"] + MODELS)
 def test_the_rules_give_the_prediction_in_the_users_units(model):
     model = two_by_two(**model)
     model.learning = False
@@ -93,12 +97,19 @@ def test_the_rules_give_the_prediction_in_the_users_units(model):
     rules = model.rules().rules
     columns = dict(zip("pqab", np.hstack([u, y]).T, strict=True))
     values = {f"{name}@{back}": column[-1 - back] for name, column in columns.items() for back in range(70)}
+    values["p@1:change"] = values["p@1"] - values["p@2"]
     for output, predicted in zip("ab", model.step(u[-1], y[-1]), strict=True):
-        weights = {rule.member: rule.weight for rule in rules if rule.output == output}
-        members = {name: [r for r in rules if (r.output, r.member) == (output, name)] for name in weights}
-        blended = sum(weight * infer(members[name], dict(values)) for name, weight in weights.items())
-        assert blended == pytest.approx(predicted, rel=1e-5)
+        assert infer([r for r in rules if r.output == output], dict(values)) == pytest.approx(predicted, rel=1e-5)
     assert all(rule.text.startswith("IF ") and f" THEN {rule.concludes} = " in rule.text for rule in rules)
+
+
+def test_the_rules_of_autos_members_state_the_plant():
+    rules = trained(size=0.001)[0].rules().rules
+    values = {f"{name}@{back}": 0.0 for name in "uy" for back in range(70)} | {"y@1": 0.4, "u@1": 0.3, "u@2": 0.4}
+    values |= {f"{n}@{b}:change": values[f"{n}@{b}"] - values[f"{n}@{b + 1}"] for n in "uy" for b in range(69)}
+    values |= {"y@1:error": 0.0, "y@2:error": 0.0}
+    for member in dict.fromkeys(rule.member for rule in rules):
+        assert infer([rule for rule in rules if rule.member == member], dict(values)) == pytest.approx(0.5, abs=0.02)
 
 
 @every_kind

@@ -38,7 +38,7 @@ def test_a_default_session_is_at_most_a_megabyte():
         ("theta", lambda old: [None, *old[1:]]),
         ("theta", lambda old: [1e9, *old[1:]]),
         ("variance", lambda old: [-1.0, *old[1:]]),
-        ("standings.weight", lambda old: [2.0]),
+        ("weights", lambda old: [2.0, 1.0]),
         ("clock.trial_age", lambda old: [20]),
         ("clock.unbroken", lambda old: [1.5]),
         ("scales.span", lambda old: [-1, 1]),
