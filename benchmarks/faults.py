@@ -80,9 +80,9 @@ def _write_under_faults(crowd, replicas, postgres, kills, restarts):
         rng = random.Random(number)
         for _ in range(number, kills, len(replicas)):
             # On a slow machine a clock alone would leave the writers no time between one start and the next kill.
-            goal = _acknowledged(crowd) + EPISODE * len(crowd) // 2
+            goal = _acknowledged(crowd) + rng.uniform(0, 30) * len(crowd)
             wait_for(lambda goal=goal: _acknowledged(crowd) >= goal)
-            if stop.wait(rng.uniform(0.5, 3)):
+            if stop.wait(rng.uniform(0.5, 5)):
                 return
             replicas[number].kill()
             with counting:
