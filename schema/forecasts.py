@@ -23,7 +23,9 @@ class Origin(Message):
 class ForecastRequest(Origin):
     u: dict[str, Column] | None = None
     """Future inputs. The first is for sample `next_offset`, and a null holds the value before it."""
-    candidates: Annotated[list[dict[str, Column]], Field(min_length=1, max_length=limits.CANDIDATES)] | None = None
+    candidates: (
+        Annotated[list[dict[str, Column]], Field(min_length=1, max_length=limits.CANDIDATES, fail_fast=True)] | None
+    ) = None
     """Many input sequences of one length, in place of `u`."""
     horizon: Annotated[int, Strict(), Field(ge=1, le=limits.HORIZON)] | None = None
     """The number of steps, for a session with no inputs."""

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
+from livesysid.core import InputError
 from livesysid.schema import limits
 from livesysid.service.errors import TooLargeError, TooSlowError, UnavailableError
 
@@ -23,8 +24,10 @@ BYTES_PER_ITEM = 100
 """About what a value costs on its way through, however briefly it was written."""
 SILENCE = 30
 """Seconds for which a large body may pause, since it holds some of the budget."""
-STRUCTURES = 1_000_000
+STRUCTURES = 250_000
 """Lists, objects and strings in one body."""
+MANY_FAULTS = 10_000
+"""Pydantic lists all of a body's faults or none, and holds the GIL meanwhile."""
 
 
 def _check_size(size: int) -> None:
@@ -101,5 +104,7 @@ def parse(kind: type[M], body: bytes) -> M:
     try:
         return kind.model_validate_json(body or b"{}")
     except ValidationError as error:
+        if error.error_count() > MANY_FAULTS:
+            raise InputError("body", f"has {error.error_count()} faults; send a part of it to see them") from None
         faults = error.errors(include_url=False, include_context=False, include_input=False)
         raise RequestValidationError(faults) from None

@@ -45,6 +45,7 @@ def test_a_bad_value_names_its_signal_and_row(api, bad):
         ("samples", {"u": {"u": 1}, "y": {"y": 1}, "offset": -1}, "offset", None),
         ("samples", {"u": {"u": [0] * (limits.BATCH + 1)}, "y": {"y": 1}}, "u.u", None),
         ("samples", [], "body", None),
+        ("samples", dict.fromkeys(map(str, range(bodies.MANY_FAULTS + 1))), "body", None),
         ("predict", {"candidates": [{"u": [1]}, {"u": [1, "x"]}]}, "candidates.1.u", 1),
         ("predict", {"u": {"u": 1}, "history": {"u": {"u": 1}, "y": {"y": [None]}}}, "history.y.y", None),
         ("predict", {}, "u.u", None),
