@@ -18,7 +18,7 @@ M = TypeVar("M", bound=BaseModel)
 
 SMALL = 64 * 1024
 """Bytes that are quicker to parse than to hand to a thread, and too few to count against the budget."""
-BUDGET = 512 * 2**20
+BUDGET = 400 * 2**20
 """Memory for all the larger requests in flight."""
 BYTES_PER_ITEM = 100
 """About what a value costs on its way through, however briefly it was written."""

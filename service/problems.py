@@ -52,8 +52,11 @@ def _fault(error: Mapping[str, Any]) -> Fault:
         if part not in (_BRANCHES.get(str(path[-1]), ()) if path else _SOURCES):
             path.append(part)
     row = path.pop() if path and isinstance(path[-1], int) else None
-    field = ".".join(str(part)[:250] for part in path) or "body"
-    return Fault(field=field, row=row, message=error["msg"].removeprefix("Value error, ")[:2000])
+    field, message = ".".join(map(str, path)), error["msg"].removeprefix("Value error, ")
+    if not path and error["type"] == "value_error":
+        # A check across fields has no path, and begins its message with the field.
+        field, _, message = message.partition(": ")
+    return Fault(field=field[:1000] or "body", row=row, message=message[:2000])
 
 
 def _problem(status: int, detail: str, **more: Any) -> Problem:

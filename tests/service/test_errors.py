@@ -51,6 +51,7 @@ def test_a_bad_value_names_its_signal_and_row(api, bad):
         ("predict", {}, "u.u", None),
         ("retrain", {"passes": limits.PASSES + 1}, "passes", None),
         ("/v1/sessions", {"outputs": ["y"]}, "inputs", None),
+        ("/v1/sessions", SMALL | {"lags": {"y": [0]}}, "lags.y", None),
         ("/v1/sessions", SMALL | {"id": "a b"}, "id", None),
         ("/v1/sessions", SMALL | {"model": {"kind": "fnn", "rules": 0}}, "model.rules", None),
         (
