@@ -7,7 +7,7 @@ import numpy as np
 
 from livesysid.core.jit import Floats, table_of
 from livesysid.core.layout import Layout
-from livesysid.core.parameters import runs
+from livesysid.core.parameters import Run, runs
 from livesysid.core.wiring import LEARNERS, BlockRow, NetworkRow, RegressorRow, Settings, TermRow, Wiring
 from livesysid.schema.models import Kalman, Stable
 from livesysid.schema.spec import ResolvedSpec
@@ -86,6 +86,8 @@ class Assembly:
         row["parameters"] = parameters = self._add_blocks(layout)
         if isinstance(learner, Kalman):
             row |= {"forgetting": learner.forgetting, "noise": learner.noise or 0.0, "wander": learner.wander}
+            # With R near 0 a step solves the linearised equation exactly, which throws a nonlinear network about.
+            row["least_noise"] = 1e-16 if len(layout.blocks) == 1 and not layout.blocks[0].inputs else 1e-6
             sizes["factor"] += parameters * (parameters - 1) // 2
         sizes.update(theta=layout.size, traces=row["traced"] * parameters)
         rows["networks"].append(row)
@@ -93,7 +95,7 @@ class Assembly:
     def _add_blocks(self, layout: Layout) -> int:
         """Returns how many parameters learn. Those come first, starting with the last block's constant."""
         rows, first_rule, first_value = self._rows, 0, 0
-        placed = []
+        placed: list[tuple[dict[str, int], str, Run]] = []
         for block in layout.blocks:
             terms = layout.terms(block)
             row = {
@@ -115,6 +117,9 @@ class Assembly:
             first_rule, first_value = first_rule + block.rules, first_value + len(terms)
         start = learning = 0
         for row, name, run in sorted(placed, key=lambda entry: entry[2].is_fixed):
+            if not run.is_fixed:
+                row.setdefault("first_learning", start)
+                row["learning"] = row.get("learning", 0) + run.start.size
             row[name], start = start, start + run.start.size
             self._columns.append(run.columns(layout.network.learner))
             learning = learning if run.is_fixed else start

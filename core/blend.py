@@ -16,26 +16,34 @@ TINY = 1e-24
 """Added to squared errors, which can be exactly 0."""
 TIE = 1e-5
 """Closer than this is a tie, which the first member wins. Otherwise rounding, and so the units, would decide."""
+DISCOUNT = 0.99
+"""Of the members' errors, for each sample or each trial."""
+LEVEL_DISCOUNT = 0.9
 RIDGE = 0.1
 """Spreads the weight over members that are nearly alike."""
-LEEWAY = 3.0
+LEEWAY = 5.0
 """How many standard deviations a member's forecast may lie from the weighted median."""
 
 
 class Blending(NamedTuple):
-    discount: float
-    level_discount: float
     moves: int
+    """Moves of weight after each new error."""
     caution: float
 
 
-STEP_BLENDING = Blending(0.99, 0.97, 2, 0.3)
-FORECAST_BLENDING = Blending(0.968, 0.8, 10, 0.1)
+STEP_BLENDING = Blending(moves=2, caution=0.2)
+FORECAST_BLENDING = Blending(moves=10, caution=0.1)
 
 
 @kernel
 def is_trained(standing: Standing) -> bool:
     return standing.trained >= TRAINED
+
+
+@kernel
+def fading(discount: float, count: int) -> float:
+    """What the first `count` errors are discounted by. Those of the cold start fade faster than later ones do."""
+    return min(discount, (count / (count + 1)) ** 4)
 
 
 @kernel
@@ -74,10 +82,9 @@ def weigh(how: Blending, blend: Blend, gram: Floats, weights: Floats, errors: Fl
     blended = TINY
     for step in errors:
         blended += dot(weights, step) ** 2
-    # The cold start fades faster than later errors do.
-    discount = min(how.discount, (blend.items / (blend.items + 1)) ** 4)
+    discount = fading(DISCOUNT, blend.items)
     blend.items += 1
-    blend.count = min(how.level_discount, discount) * blend.count + 1
+    blend.count = min(LEVEL_DISCOUNT, discount) * blend.count + 1
     blend.level += (blended - blend.level) / blend.count
     if len(weights) == 1:
         return

@@ -5,12 +5,12 @@ import math
 from livesysid.core.blend import STEP_BLENDING, confidence, is_trained, weigh
 from livesysid.core.jit import kernel
 from livesysid.core.kalman import noise_of, project
-from livesysid.core.lags import doubt, keep, safe_share
+from livesysid.core.lags import doubt, keep, reanchor, safe_share
 from livesysid.core.learners import update
 from livesysid.core.network import backpropagate, respond
 from livesysid.core.scale import confined, scaled, unscaled
 from livesysid.core.state import STEP, Learned, Live
-from livesysid.core.traces import keep_trace, mend_traces, revise, through_time
+from livesysid.core.traces import forget_traces, has_run_away, keep_trace, mend_traces, revise, through_time
 from livesysid.core.wiring import KALMAN, Wiring, Work
 
 
@@ -29,7 +29,7 @@ def _advance(
     estimate = confined(learned.scales[net.signal], signal, output)
     if not filled:
         estimate = window[(tick - 1) & (len(window) - 1), net.signal]
-    own_share = doubt(net, y, gap) if estimate == output else 0.0
+    own_share = doubt(net, y, gap)
     if net.traced and own_share:
         record.tracing = net.traced + 1
 
@@ -43,9 +43,15 @@ def _advance(
     unsureness = uncertainty / noise_of(net, standing, learned.scales)
     learning = learning and update(net, wiring, learned, standing, record, signal, output - y, uncertainty, work)
 
-    left = 0.0 if estimate != output else 1 - min(record.gain, 1.0) if learning else safe_share(net, wiring, work)
-    keep(net, window, tick, estimate, y, gap, left)
-    if record.tracing:
+    left = 1 - min(record.gain, 1.0) if learning else safe_share(net, wiring, work)
+    lost = estimate != output or (record.tracing > 0 and has_run_away(net, work))
+    keep(net, window, tick, estimate, y, gap, 0.0 if lost else left)
+    if record.tracing and lost:
+        forget_traces(net, live.traces)
+        record.tracing = 0
+        if net.trust < 1 and measured:
+            reanchor(net, learned.scales[net.signal], live.recent_used, window, tick, clock.unbroken)
+    elif record.tracing:
         if learning and own_share:
             revise(net, window, live.traces, tick, output - y, work)
         mend_traces(net, live.traces, tick, gap if measured else 0, work)
@@ -76,7 +82,7 @@ def advance(
             blended += (weights[member] + 1e-15) * sureness * predicted
             total += (weights[member] + 1e-15) * sureness
     live.scores[output].updates += updated
-    if total == 0:
+    if total == 0 or scale.span == 0:
         return math.nan
     blended /= total
     if updated:

@@ -25,8 +25,8 @@ def descend(net: NetworkRow, wiring: Wiring, work: Work) -> None:
         return
     for b in range(net.first_block, net.first_block + net.blocks):
         block = wiring.blocks[b]
-        part = gradient[block.consequents : max(block.widths, block.w2) + block.rules * block.premises]
+        part = gradient[block.first_learning : block.first_learning + block.learning]
         # The block's own gradient is g_p = part / s_p, so 1 / (1 + ‖g_p‖²) = s_p² / (s_p² + ‖part‖²).
         weight = work.slope[block.slot] ** 2
         factor = weight / (weight + dot(part, part)) if weight > 0 else 0.0
-        _scale_gradient(rate[block.consequents :], part, factor, work.step[block.consequents :])
+        _scale_gradient(rate[block.first_learning :], part, factor, work.step[block.first_learning :])

@@ -17,7 +17,7 @@ from livesysid.core.stream import BREAK, NEVER, REFUSED, admit_late, stream
 NO_GAPS = np.zeros(0, np.int64)
 LEAD = 64
 """Samples that an observer needs to settle."""
-NOISE = ["noise", "least_noise"]
+NOISE = ["noise", "low_noise"]
 STATISTICS = ["counted", "mean", "variance"]
 
 
@@ -74,7 +74,7 @@ class Engine:
     def _review(self) -> None:
         learned = self.learned
         rows = in_order(self.progress.remembered, len(learned.memory))
-        samples = learned.memory[rows]
+        samples, marks = learned.memory[rows], learned.memory_marks[rows]
         verdict = review(self.plan, learned.scales, self.progress, samples)
         if verdict is Verdict.KEEP:
             return
@@ -84,7 +84,8 @@ class Engine:
             # Errors on samples that θ has already seen would flatter it, so the blends and the bands stay as they are.
             twin.learned.theta[:], twin.learned.standings[NOISE] = learned.theta, learned.standings[NOISE]
             twin.clock.trial_age = -NEVER
-        twin.run(samples, _breaks(learned.memory_marks[rows]))
+        twin.clock.tick = self.clock.tick - len(rows)
+        twin.run(samples, _breaks(marks))
         if verdict is Verdict.START_OVER:
             taken += ["blends", "weights", "grams"]
             self.live.spreads[:] = twin.live.spreads
@@ -93,7 +94,11 @@ class Engine:
         self.live.signals[STATISTICS] = twin.live.signals[STATISTICS]
         records = self.live.records
         records["largest_gain"] = np.maximum(records["largest_gain"], twin.live.records["largest_gain"])
-        self._prime()
+        current = marks[-1] == self.live.recent_marks[(self.clock.tick - 1) % len(self.live.recent)]
+        if current and twin.clock.unbroken >= min(self.clock.unbroken, self.plan.depth):
+            self._take_lags(twin)
+        else:
+            self._prime()
 
     def twin(self, tick: int = 0) -> "Engine":
         """A frozen engine that shares these parameters and believes every value, to be led up to some sample."""
@@ -129,6 +134,9 @@ class Engine:
         """Rebuilds the windows from the recent samples, after the scale, the parameters or a sample has changed."""
         twin, samples, gaps = self._lead_up(self.clock.tick)
         twin.run(samples, gaps)
+        self._take_lags(twin)
+
+    def _take_lags(self, twin: "Engine") -> None:
         live = self.live
         live.windows[:], live.traces[:] = twin.live.windows, twin.live.traces
         live.records["tracing"] = twin.live.records["tracing"]

@@ -75,6 +75,8 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats) -> tuple[Floats, Work
     measured = measured[: 0 if np.isnan(measured).all() else None]
     origin = live.windows, int(engine.clock.tick), active_members(engine)
     free_run(engine.plan.wiring, engine.learned, signals, *origin, measured, u, y, np.empty_like(live.windows), work)
+    # An output that has no scale yet can only be repeated.
+    np.copyto(y, signals["last"][engine.inputs :], where=engine.learned.scales["span"][engine.inputs :] == 0)
     return y, work
 
 

@@ -14,7 +14,6 @@ from livesysid.core.state import Learned, Signal, Standing
 from livesysid.core.wiring import NetworkRow, Wiring, Work
 
 STARTING_NOISE = 0.1
-LEAST_NOISE = 1e-18
 NOISE_MEMORY = 200
 OUTLIER = 2.0
 """An error beyond this many standard deviations counts for less, as in Huber's loss."""
@@ -72,10 +71,10 @@ def _follow_noise(net: NetworkRow, standing: Standing, squared_error: float, liv
 
     Samples count in inverse proportion to R, so precise old ones would otherwise outweigh a changed plant for good.
     """
-    standing.noise += (squared_error - standing.noise) / NOISE_MEMORY + LEAST_NOISE
-    standing.least_noise = min(standing.least_noise * (1 + 0.2 / NOISE_MEMORY), standing.noise)
-    excess = max(standing.noise / (CHANGED * standing.least_noise), 1.0)
-    standing.least_noise *= excess
+    standing.noise = max(standing.noise + (squared_error - standing.noise) / NOISE_MEMORY, net.least_noise)
+    standing.low_noise = min(standing.low_noise * (1 + 0.2 / NOISE_MEMORY), standing.noise)
+    excess = max(standing.noise / (CHANGED * standing.low_noise), 1.0)
+    standing.low_noise *= excess
     return (excess**3 if lively and not net.noise and net.forgetting < 1 else 1.0) / net.forgetting
 
 

@@ -3,6 +3,8 @@
 import math
 
 from livesysid.core.jit import Floats, kernel
+from livesysid.core.scale import scaled
+from livesysid.core.state import Scale
 from livesysid.core.wiring import NetworkRow, Wiring, Work
 
 MOST_FEEDBACK = 0.98
@@ -29,6 +31,14 @@ def safe_share(net: NetworkRow, wiring: Wiring, work: Work) -> float:
             others += abs(slope) if regressor.lag > 2 else 0.0
     growth = max(abs(second), abs(first) - second) + others
     return 1.0 if growth <= MOST_FEEDBACK else MOST_FEEDBACK / growth if growth < math.inf else 0.0
+
+
+@kernel
+def reanchor(net: NetworkRow, scale: Scale, recent: Floats, window: Floats, tick: int, count: int) -> None:
+    """Puts the last `count` samples back in the lags of an observer that has lost them."""
+    for lag in range(1, min(count, len(window) - 1) + 1):
+        then, value = window[(tick - lag) & (len(window) - 1)], recent[(tick - lag) & (len(recent) - 1), net.signal]
+        then[net.signal], then[net.errors] = 0.0 if math.isnan(value) else scaled(scale, value), 0.0
 
 
 @kernel

@@ -39,6 +39,7 @@ class Run(NamedTuple):
             columns[1] = np.maximum(learner.prior * self.prior, 1e-30)
         else:
             columns[1] = getattr(learner.rate, self.kind) if isinstance(learner.rate, Rates) else learner.rate
+            columns[1] *= np.asarray(self.prior) > 0
         return columns.reshape(4, -1)
 
 
@@ -103,6 +104,4 @@ def _detailed(block: DetailedBlock) -> list[Run]:
 def runs(layout: Layout, block: AnyBlock, random: np.random.RandomState) -> list[Run]:
     if isinstance(block, Block):
         return (_adaptive if layout.network.adaptation else _plain)(layout, block, random)
-    if not isinstance(layout.network.learner, Kalman):
-        raise InputError(FIELD, f"{block.name!r} has priors, which only the kalman learner takes")
     return _detailed(block)

@@ -10,7 +10,7 @@ from livesysid.core.errors import InputError
 from livesysid.core.jit import table
 from livesysid.core.kalman import STARTING_NOISE
 from livesysid.core.layout import Layout
-from livesysid.core.state import HORIZON, MEMORY, RECENT, Learned, Live
+from livesysid.core.state import HORIZON, LANES, MEMORY, RECENT, Learned, Live
 from livesysid.core.wiring import Work
 from livesysid.schema import limits
 from livesysid.schema.models import Kalman, Rates, Stable
@@ -32,7 +32,7 @@ def _check(spec: ResolvedSpec) -> None:
 def _numbers(layout: Layout) -> int:
     """At most how many numbers a network adds to the state."""
     factor = layout.size**2 // 2 if isinstance(layout.network.learner, Kalman) else 0
-    return factor + (3 + traced(layout)) * layout.size
+    return factor + (2 + LANES + traced(layout)) * layout.size
 
 
 class Plan:
@@ -46,7 +46,7 @@ class Plan:
         columns = len(self.signals) + len(spec.outputs)
         self.window_shape = (self.members, 2 ** max(self.depth, 1).bit_length(), columns)
         logs = (MEMORY + 3 * RECENT) * (len(self.signals) + 3)
-        numbers = sum(map(_numbers, self.layouts)) + 2 * math.prod(self.window_shape) + logs
+        numbers = sum(map(_numbers, self.layouts)) + (1 + LANES) * math.prod(self.window_shape) + logs
         if numbers > limits.STATE:
             raise InputError("model", f"its state would hold {numbers:,} numbers, and the limit is {limits.STATE:,}")
         assembly = Assembly(spec, self.layouts)
@@ -61,7 +61,7 @@ class Plan:
 
     def learned(self) -> Learned:
         standings = table(state.Standing, len(self.layouts))
-        standings["noise"] = standings["least_noise"] = STARTING_NOISE
+        standings["noise"] = standings["low_noise"] = STARTING_NOISE
         scales, outputs = table(state.Scale, len(self.signals)), len(self.spec.outputs)
         scales["step"] = 1.0
         for name, (low, high) in self.spec.ranges.items():
@@ -95,9 +95,10 @@ class Plan:
             spreads=table(state.Spread, outputs, HORIZON),
             windows=np.zeros(self.window_shape),
             traces=np.zeros(self.sizes["traces"]),
-            trial_theta=np.zeros(len(self.theta)),
-            trial_windows=np.zeros(self.window_shape),
-            trial_errors=np.zeros((outputs, HORIZON, self.members)),
+            trial_theta=np.zeros((LANES, len(self.theta))),
+            trial_windows=np.zeros((LANES, *self.window_shape)),
+            trial_origins=np.zeros((LANES, outputs)),
+            trial_errors=np.zeros((LANES, outputs, HORIZON, self.members)),
             recent=np.zeros((RECENT, signals)),
             recent_used=np.zeros((RECENT, signals)),
             recent_predicted=np.zeros((RECENT, outputs)),

@@ -14,15 +14,14 @@ from livesysid.core.errors import InputError
 from livesysid.core.jit import Floats, Table
 from livesysid.core.plan import Plan
 from livesysid.core.scale import LIMIT
-from livesysid.core.state import HORIZON
 from livesysid.schema.limits import MAGNITUDE
 from livesysid.schema.snapshot import VERSION, Snapshot
 from livesysid.schema.spec import ResolvedSpec
 
 MAY_BE_MISSING = {"memory", "recent", "recent_used", "recent_predicted"}
-LEAST = {"clock.clean": -1, "clock.trial_age": -1000, "memory_marks.offset": -1, "recent_marks.offset": -1}
+LEAST = {"clock.clean": -1, "memory_marks.offset": -1, "recent_marks.offset": -1}
 """The counts that may be negative."""
-SIGNED = {"centre", "low", "high", "time", "last", "mean", "calm_mean", "calm_trend", "trial_origin"}
+SIGNED = {"centre", "low", "high", "time", "last", "mean", "calm_mean", "calm_trend"}
 SIGNED |= {"wild_value", "jump"}
 """The fields of a table that are in the user's units."""
 
@@ -62,13 +61,12 @@ def _check(engine: Engine) -> None:
     ticks = live.recent_marks["tick"][: engine.clock.tick]
     holds = {
         "theta": (learned.theta >= wiring.floor) & (learned.theta <= wiring.ceiling),
-        "variance": (learned.variance > 0) & (learned.variance <= wiring.rate),
-        "standings.noise": (standings["noise"] > 0) & (standings["least_noise"] > 0),
+        "variance": (learned.variance >= 0) & (learned.variance <= wiring.rate),
+        "standings.noise": (standings["noise"] > 0) & (standings["low_noise"] > 0),
         "weights": np.isclose(learned.weights.sum(axis=2, keepdims=True), 1) & (learned.weights >= 0),
         "scales.step": (scales["step"] > 1e-6) & (scales["step"] <= 2),
         "scales.low": scales["low"] <= scales["high"],
         "scales.span": scales["span"] <= 10 * MAGNITUDE,
-        "clock.trial_age": engine.clock.trial_age < HORIZON,
         "records.tracing": live.records["tracing"] <= wiring.networks["traced"],
         "recent_marks.tick": (ticks < engine.clock.tick) & (ticks >= engine.clock.tick - len(ticks)),
         "windows": np.abs(live.windows) <= LIMIT**2,

@@ -13,6 +13,7 @@ RECENT = 2048
 """Samples kept for late measurements and diagnostics. It covers the longest delay plus the largest lag."""
 HORIZON = 20
 """Steps in a trial forecast."""
+LANES = 2
 STEP, FORECAST = range(2)
 """An output's two blends."""
 
@@ -38,7 +39,7 @@ class Standing:
     trained: int
     noise: float
     """The running mean of its squared error."""
-    least_noise: float
+    low_noise: float
     """The recent low of that."""
 
 
@@ -110,8 +111,7 @@ class Clock:
     """Whether, calm as they are, the outputs answer the inputs."""
     resting: bool
     trial_age: int
-    """Steps taken in the trial forecast. It is negative in the pause before one."""
-    trials: int
+    """Samples since trial forecasts last began afresh. While it is negative there are none."""
 
 
 class Signal:
@@ -168,14 +168,13 @@ class Score:
     forecast_baseline: float
     recent_forecast_error: float
     recent_forecast_baseline: float
-    trial_origin: float
-    """The last value when the trial forecast began."""
 
 
 class Spread:
     """The squared error of past forecasts at one horizon."""
 
     count: int
+    weight: float
     variance: float
 
 
@@ -191,8 +190,10 @@ class Live(NamedTuple):
     """∂estimate/∂θ for the estimates in the windows."""
     trial_theta: Floats
     trial_windows: Floats
+    trial_origins: Floats
+    """The outputs' last values when a trial began. Each of these arrays goes by lane first."""
     trial_errors: Floats
-    """By output, step and member."""
+    """By lane, output, step and member."""
     recent: Floats
     """A ring of the latest samples, as they came."""
     recent_used: Floats

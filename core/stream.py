@@ -9,7 +9,7 @@ from livesysid.core.rest import is_resting, is_test_due, note_error, watch_rest
 from livesysid.core.scale import scaled
 from livesysid.core.spikes import LASTING, believe, note_jump, widen
 from livesysid.core.state import MEMORY, RECENT, Learned, Live, Score
-from livesysid.core.trials import step_trial
+from livesysid.core.trials import step_trials
 from livesysid.core.wiring import Wiring, Work
 from livesysid.schema.limits import MAGNITUDE
 
@@ -86,7 +86,7 @@ def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
     watch_rest(clock, learned.scales, live.signals, sample, settings.inputs)
     learning = clock.learning and not clock.resting
     _enter(wiring, learned, live, sample)
-    step_trial(wiring, learned, live, sample, learning, work)
+    step_trials(wiring, learned, live, sample, learning, work)
     for output in range(len(live.scores)):
         s = settings.inputs + output
         signal = live.signals[s]

@@ -19,10 +19,20 @@ def trace(net: NetworkRow, traces: Floats, tick: int) -> Floats:
 
 @kernel
 def _add(target: Floats, factor: float, source: Floats) -> None:
-    """A trace that runs away, as an unstable model's does, starts again from 0."""
     for i in range(len(target)):
-        total = target[i] + factor * source[i]
-        target[i] = total if abs(total) <= LIMIT else 0.0
+        target[i] += factor * source[i]
+
+
+@kernel
+def has_run_away(net: NetworkRow, work: Work) -> bool:
+    """Whether the gradient through time has blown up, as an unstable model's does."""
+    return not dot(work.gradient[: net.parameters], work.gradient) <= LIMIT**2
+
+
+@kernel
+def forget_traces(net: NetworkRow, traces: Floats) -> None:
+    for i in range(net.first_trace, net.first_trace + net.traced * net.parameters):
+        traces[i] = 0.0
 
 
 @kernel

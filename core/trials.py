@@ -6,25 +6,20 @@ user would have seen.
 
 import math
 
-from livesysid.core.blend import FORECAST_BLENDING, is_trained, weigh
+from livesysid.core.blend import FORECAST_BLENDING, fading, is_trained, weigh
 from livesysid.core.freerun import blend_members, copy, run_member, trust_all
 from livesysid.core.jit import Floats, kernel
 from livesysid.core.scale import scaled
-from livesysid.core.state import FORECAST, HORIZON, Learned, Live, Score, Spread
+from livesysid.core.state import FORECAST, HORIZON, LANES, Learned, Live, Score, Spread
 from livesysid.core.wiring import Wiring, Work
 
-SPREAD_MEMORY = 30
+PERIOD = 23
+"""From one trial to the next in its lane. Being prime, it puts regular lab results on every horizon in turn."""
+LONE_PERIOD = 101
+SETTLED = 50 * LONE_PERIOD
+"""Samples after which a lone network, which needs trials for its bands alone, makes fewer."""
+SPREAD_DISCOUNT = 0.9
 RECENT_FORECASTS = 200
-SETTLED = 200
-"""Trials after which a lone network, which needs them for its bands alone, makes fewer."""
-
-
-@kernel
-def _begin(learned: Learned, live: Live, inputs: int) -> None:
-    copy(live.trial_theta, learned.theta)
-    copy(live.trial_windows, live.windows)
-    for output in range(len(live.scores)):
-        live.scores[output].trial_origin = live.signals[inputs + output].last
 
 
 @kernel
@@ -39,65 +34,59 @@ def _score(score: Score, error: float, baseline: float) -> None:
 
 @kernel
 def _calibrate(spread: Spread, error: float) -> None:
+    spread.weight = fading(SPREAD_DISCOUNT, spread.count) * spread.weight + 1
     spread.count += 1
-    # Twice the share of a plain mean lets the cold start fade.
-    spread.variance += max(2 / (spread.count + 1), 1 / SPREAD_MEMORY) * (error**2 - spread.variance)
+    spread.variance += (error**2 - spread.variance) / spread.weight
 
 
 @kernel
-def step_trial(wiring: Wiring, learned: Learned, live: Live, sample: Floats, learning: bool, work: Work) -> None:
-    """Takes the trial past one sample, whose inputs are already in the windows."""
+def _step(wiring: Wiring, learned: Learned, live: Live, lane: int, step: int, sample: Floats, work: Work) -> None:
     settings, clock = wiring.settings[0], live.clock[0]
-    if clock.trial_age < 0:
-        clock.trial_age += 1
-        return
-    if clock.trial_age == 0:
+    theta, windows, origin = live.trial_theta[lane], live.trial_windows[lane], live.trial_origins[lane]
+    if step == 0:
+        copy(theta, learned.theta)
+        copy(windows, live.windows)
+        for output in range(len(origin)):
+            origin[output] = live.signals[settings.inputs + output].last
+    trust_all(wiring, work)
+    now = clock.tick & (windows.shape[1] - 1)
+    for member in range(settings.members):
+        for s in range(settings.inputs):
+            windows[member, now, s] = live.windows[member, now, s]
+        run_member(wiring, learned, live.signals, theta, windows, member, clock.tick, sample[:0], False, work)
+    for output in range(len(origin)):
+        value, errors = sample[settings.inputs + output], live.trial_errors[lane, output, step]
+        forecast = blend_members(wiring, learned, windows, output, clock.tick, work)
+        measured = scaled(learned.scales[settings.inputs + output], value)
+        for member in range(len(errors)):
+            errors[member] = 0.0 if math.isnan(value) else work.errors[member] - measured
+        if not math.isnan(value):
+            _score(live.scores[output], forecast - value, origin[output] - value)
+            if not clock.resting:
+                _calibrate(live.spreads[output, step], forecast - value)
+
+
+@kernel
+def step_trials(wiring: Wiring, learned: Learned, live: Live, sample: Floats, learning: bool, work: Work) -> None:
+    """Takes the trials past one sample, whose inputs are already in the windows. A committee's overlap in two lanes."""
+    settings, clock = wiring.settings[0], live.clock[0]
+    age = clock.trial_age
+    if age == 0:
         trained = False
         for standing in learned.standings:
             trained |= is_trained(standing)
-        if not trained or clock.clean == 0:
+        if not trained or clock.clean <= 0:
             return
-        _begin(learned, live, settings.inputs)
-    trust_all(wiring, work)
-    now = clock.tick & (live.windows.shape[1] - 1)
-    for member in range(settings.members):
-        for s in range(settings.inputs):
-            live.trial_windows[member, now, s] = live.windows[member, now, s]
-        run_member(
-            wiring,
-            learned,
-            live.signals,
-            live.trial_theta,
-            live.trial_windows,
-            member,
-            clock.tick,
-            sample[:0],
-            False,
-            work,
-        )
-    for output in range(len(live.scores)):
-        s = settings.inputs + output
-        forecast = blend_members(wiring, learned, live.trial_windows, output, clock.tick, work)
-        measured, errors = scaled(learned.scales[s], sample[s]), live.trial_errors[output, clock.trial_age]
-        for member in range(settings.members):
-            errors[member] = 0.0 if math.isnan(sample[s]) else work.errors[member] - measured
-        if math.isnan(sample[s]):
-            continue
-        error = forecast - sample[s]
-        _score(live.scores[output], error, live.scores[output].trial_origin - sample[s])
-        if not clock.resting:
-            _calibrate(live.spreads[output, clock.trial_age], error)
     clock.trial_age += 1
-    if clock.trial_age < HORIZON:
-        return
-    clock.trials += 1
-    # A trial and its pause last a prime number of samples, so that regular lab results fall on every horizon in turn.
-    clock.trial_age = -3 if settings.members > 1 or clock.trials < SETTLED else -81
-    for output in range(len(live.scores) if learning else 0):
-        if live.signals[settings.inputs + output].unmeasured < HORIZON - 1 or not math.isnan(
-            sample[settings.inputs + output]
-        ):
-            blend, gram = learned.blends[output, FORECAST], learned.grams[output, FORECAST]
-            weigh(
-                FORECAST_BLENDING, blend, gram, learned.weights[output, FORECAST], live.trial_errors[output], work.pull
-            )
+    for lane in range(LANES if settings.members > 1 else 1):
+        since = age - lane * (PERIOD // 2)
+        step = since % LONE_PERIOD if settings.members == 1 and age >= SETTLED else since % PERIOD
+        if since < 0 or step >= HORIZON:
+            continue
+        _step(wiring, learned, live, lane, step, sample, work)
+        for output in range(len(live.scores) if learning and step == HORIZON - 1 else 0):
+            s = settings.inputs + output
+            if live.signals[s].unmeasured < HORIZON - 1 or not math.isnan(sample[s]):
+                blend, gram = learned.blends[output, FORECAST], learned.grams[output, FORECAST]
+                errors = live.trial_errors[lane, output]
+                weigh(FORECAST_BLENDING, blend, gram, learned.weights[output, FORECAST], errors, work.pull)

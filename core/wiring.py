@@ -35,6 +35,7 @@ class NetworkRow:
     forgetting: float
     noise: float
     """0 for a running mean."""
+    least_noise: float
     wander: float
     first_factor: Index
     """Where its covariance factor starts."""
@@ -72,6 +73,9 @@ class BlockRow:
     widths: Index
     consequents: Index
     w2: Index
+    first_learning: Index
+    learning: Index
+    """How many of its parameters learn."""
 
 
 class TermRow:

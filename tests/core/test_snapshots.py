@@ -39,7 +39,7 @@ def test_a_default_session_is_at_most_a_megabyte():
         ("theta", lambda old: [1e9, *old[1:]]),
         ("variance", lambda old: [-1.0, *old[1:]]),
         ("weights", lambda old: [2.0, 1.0]),
-        ("clock.trial_age", lambda old: [20]),
+        ("clock.trial_age", lambda old: [-1]),
         ("clock.unbroken", lambda old: [1.5]),
         ("scales.span", lambda old: [-1, 1]),
         ("extra", lambda old: [0]),
