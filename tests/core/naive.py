@@ -48,9 +48,9 @@ class Network:
         self.floor, self.ceiling = plan.wiring.floor[self.own], plan.wiring.ceiling[self.own]
         self.prior = plan.wiring.rate[self.own]
         self.runs, self.parts, self.kinds = {}, {}, []
-        for block in self.blocks:
+        for block in reversed(self.blocks):
             first, premise = len(self.kinds), len(block.inputs)
-            runs = [("centre", premise), ("width", premise), ("consequent", len(self.terms(block)))]
+            runs = [("consequent", len(self.terms(block))), ("centre", premise), ("width", premise)]
             for kind, columns in runs + [("width", premise)] * bool(self.spec.adaptation):
                 self.runs.setdefault(block.name, []).append((len(self.kinds), block.rules, columns))
                 self.kinds += [kind] * (block.rules * columns)
@@ -76,8 +76,8 @@ class Network:
     def forward(self, theta, x, nudges=None):
         """Every block's output by name, and the prediction as ŷ."""
         values, shape = dict(x), theta.shape[:-1]
-        for n, block in enumerate(self.blocks):
-            centres, widths, weights, *w2 = (
+        for block in self.blocks:
+            weights, centres, widths, *w2 = (
                 theta[..., first : first + rules * columns].reshape(*shape, rules, columns)
                 for first, rules, columns in self.runs[block.name]
             )
@@ -90,7 +90,7 @@ class Network:
             terms = _side_by_side([math.prod(values[source] for source in term) for term in self.terms(block)], shape)
             premise = _side_by_side([values[source] for source in block.inputs], shape)
             output = rule_block(premise, centres, spreads, np.sum(weights * terms[..., None, :], axis=-1))
-            values[block.name] = output if nudges is None else output + nudges[..., n]
+            values[block.name] = output if nudges is None else output + nudges[..., list(self.parts).index(block.name)]
         values["ŷ"] = values[block.name] + (x[f"{self.output}@1"] if self.spec.predicts == "change" else 0)
         return values
 
@@ -121,12 +121,11 @@ class Descent:
         return self.rates * np.concatenate([s * error * own / (1 + own @ own) for s, own in blocks.values()])
 
 
-def noise_rule(noise, updates, error, uncertainty):
+def noise_rule(noise, error, uncertainty):
     """R for this sample, and the noise estimate for the next. `uncertainty` is gᵀPg."""
-    surprise = error**2 / (noise + uncertainty)
-    share = 1 / min(updates + 2, kalman.NOISE_MEMORY)
-    following = max(noise * (1 + share * (min(surprise, kalman.OUTLIER**2) - 1)), kalman.LEAST_NOISE)
-    return noise + (noise + uncertainty) * max(math.sqrt(surprise) / kalman.OUTLIER - 1, 0), following
+    expected = noise + uncertainty
+    following = noise + (min(error**2, kalman.SURPRISE * expected) - noise) / kalman.NOISE_MEMORY
+    return noise * max(abs(error) / math.sqrt(expected) / kalman.OUTLIER, 1), following
 
 
 class Kalman:
@@ -136,7 +135,7 @@ class Kalman:
 
     def step(self, error, g, blocks):
         h = self.covariance @ g
-        r, self.noise = noise_rule(self.noise, self.updates, error, g @ h)
+        r, self.noise = noise_rule(self.noise, error, g @ h)
         self.updates += 1
         total = r + g @ h
         self.covariance = self.forget(self.covariance - np.outer(h, h) / total)

@@ -32,11 +32,18 @@ def spec_of(model, learner, consequent):
     spec = Identifier(**SPEC, model=MODELS[model]).spec.model_dump()
     for network in itertools.chain(*spec["networks"].values()):
         network["learner"], last = LEARNERS[learner], network["blocks"][-1]
+        names = {block["name"] for block in network["blocks"]}
+        if "terms" in last:
+            constant, linear, *nonlinear = last["terms"]
+            squares = {"inputs": linear["inputs"], "degree": 2, "prior": 0.1}
+            chosen = {"constant": [], "linear": [linear], "polynomial": [linear, squares]}[consequent]
+            last["terms"] = [constant, *chosen, *nonlinear]
+            continue
         last["consequent"], last["degree"] = consequent, 2
         if consequent == "constant":
             # A block that only the consequents read would be left unused.
-            names = {block["name"] for block in network["blocks"]} - set(last["inputs"])
-            last["inputs"] += [source for source in last["consequent_inputs"] or [] if source in names]
+            unread = names - set(last["inputs"])
+            last["inputs"] += [source for source in last["consequent_inputs"] or [] if source in unread]
     return ResolvedSpec.model_validate(spec)
 
 

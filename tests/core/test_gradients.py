@@ -50,7 +50,6 @@ def test_the_slopes_by_the_regressors(name):
 def test_far_from_every_centre_the_nearest_rule_answers(distance):
     engine = shaken({"kind": "fnn", "rules": 5})._engine
     output, work = probe(engine, np.full_like(engine.live.windows, distance), engine.clock.tick, 0)
-    widths, consequents = engine.learned.theta[30:60].reshape(5, 6), engine.learned.theta[60:]
-    centres = engine.learned.theta[:30].reshape(5, 6)
+    consequents, (centres, widths) = engine.learned.theta[:5], engine.learned.theta[5:].reshape(2, 5, 6)
     assert output == pytest.approx(consequents[np.sum(((distance - centres) / widths) ** 2, axis=1).argmin()])
     assert np.isfinite(work.gradient).all()

@@ -7,7 +7,7 @@ from benchmarks.papers.plants import HIERARCHY, rational
 from livesysid.core.blend import TRAINED
 from tests.core import naive
 from tests.core.networks import DIAMOND, LEARNERS, covariance, random_blocks, unscaled
-from tests.core.plants import noise, uniform
+from tests.core.plants import lag, noise, uniform
 
 RATES = {"consequent": 0.3, "centre": 0.1, "width": 0.2}
 MODELS = {
@@ -56,7 +56,7 @@ def test_the_kernel_matches_the_twin(name, learner):
 
 def test_kalman_on_a_linear_block_reaches_the_least_squares_fit():
     u = uniform(5000)
-    y = rational(u)
+    y = lag(u, gain=0.5) + 0.1 * uniform(5000, 1)  # No error is large enough to count as an outlier.
     model = unscaled({"kind": "arx", "learner": {"kind": "kalman", "forgetting": 1.0}})
     model.learn(u, y)
     k = np.arange(3, len(y))
