@@ -50,6 +50,7 @@ def push(
                     click.echo(f"Note: {session.id} exists, and keeps its model, lags and sample time.", err=True)
             except NotFoundError:
                 session = _create(client, session_id, reader, head, new, offset)
+            _check_period(session, head)
             sender = Sender(session, file, reader, (inputs, outputs), offset)
             try:
                 sender.send(chain([head], blocks))
@@ -79,18 +80,34 @@ def _check_values(reader: Reader, head: Block) -> None:
             raise FileError(f"column {name!r} has no values")
 
 
+def _usual_step(head: Block) -> float | None:
+    """The median time between rows, in seconds."""
+    if head.t is None or len(steps := np.diff(head.t)) == 0:
+        return None
+    seconds = steps / np.timedelta64(1, "s") if steps.dtype.kind == "m" else steps
+    return float(f"{np.quantile(seconds, 0.5, method='lower'):.6g}")
+
+
+def _check_period(session: Session, head: Block) -> None:
+    """The service takes any steps in time, and where every one is a break it learns nothing."""
+    step, period = _usual_step(head), session.info.sample_time
+    if step and period and round(step / period) != 1:
+        effect = "count as gaps or breaks" if step > period else "each count as a whole period"
+        click.echo(
+            f"Warning: the rows are {step:g} s apart and the session's sample time is {period:g} s, so the steps "
+            f"{effect}. If that is a slip, push to a new session with the right --sample-time or --time-unit.",
+            err=True,
+        )
+
+
 def _create(
     client: Client, session_id: str, reader: Reader, head: Block, new: NewSession, offset: int | None
 ) -> Session:
     if offset:
         raise fail(f"there is no session {session_id!r}, and a new one starts at offset 0; leave out --offset")
-    sample_time = new.sample_time
+    sample_time = _usual_step(head) if new.sample_time is None else new.sample_time
     if sample_time is None and head.t is not None:
-        steps = np.diff(head.t)
-        if len(steps) == 0:
-            raise fail("one sample does not show the sample time; pass --sample-time")
-        seconds = steps / np.timedelta64(1, "s") if steps.dtype.kind == "m" else steps
-        sample_time = float(f"{np.quantile(seconds, 0.5, method='lower'):.6g}")
+        raise fail("one sample does not show the sample time; pass --sample-time")
     try:
         model = json.loads(new.model) if new.model and new.model.lstrip().startswith("{") else new.model
     except json.JSONDecodeError as error:

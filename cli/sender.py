@@ -107,13 +107,14 @@ class Sender:
             return fail(f"{name} matches the samples of {session.id!r} from {earlier} on; pass --offset {earlier}")
         row = differing[0]
         if same := offset + row - self._start:
-            return self._does_not_follow(f"{counted(same, 'sample')} match, and then line {lines[row]} differs")
+            return self._does_not_follow(f"{counted(same, 'sample')} match, and then line {lines[row]} differs", same)
         return self._does_not_follow(f"line {lines[row]} differs")
 
-    def _does_not_follow(self, why: str) -> click.ClickException:
+    def _does_not_follow(self, why: str, doubled: int = 0) -> click.ClickException:
+        again = " and with the matching samples learned twice" if doubled else ""
         return fail(
             f"{self._file.name} does not begin with the stored samples of {self._session.id!r}: {why}. To add all of "
-            f"it after them, with a break, pass --offset {self._stored}; or else use another --session"
+            f"it after them, with a break{again}, pass --offset {self._stored}; or else use another --session"
         )
 
     def _pushed_at(self, values: NDArray[np.float64]) -> int | None:

@@ -52,6 +52,21 @@ def test_a_file_goes_in_and_the_fit_comes_out(push, stored, client, name, server
     assert output.endswith(f"{server.url}/#session={name}\n")
 
 
+@pytest.mark.parametrize(("period", "warning"), [(5, None), (4, None), (0.005, "gaps or breaks"), (60, "whole period")])
+def test_rows_that_do_not_keep_the_sample_time_get_a_warning(push, period, warning):
+    write(table(50))
+    output = push("-t", "time", "--sample-time", period)
+    assert warning in output if warning else "Warning" not in output
+
+
+def test_advice_that_would_double_samples_says_so(push):
+    values = write(table(50))
+    push()
+    values[-1, -1] += 1
+    write(values)
+    assert "learned twice, pass --offset 50" in push(fails=True)
+
+
 def test_a_file_that_has_grown_adds_only_its_new_rows(push, stored):
     values = table(700)
     write(values[:333])
