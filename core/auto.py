@@ -13,7 +13,7 @@ from livesysid.schema.models import Auto, DetailedBlock, Kalman, Network, Terms
 from livesysid.schema.spec import Spec
 
 OUTPUT_LAGS = 20
-INPUT_LAGS = 31
+INPUT_LAGS = 63
 ALL = 1000
 
 Part = tuple[list[DetailedBlock], list[Terms]]

@@ -5,14 +5,13 @@ from statistics import NormalDist
 import numpy as np
 
 from livesysid.core.jit import Floats, Table
-from livesysid.core.state import HORIZON, Scale
+from livesysid.core.state import HORIZON
 
 ROUNDING = 1e-9
 """The least standard deviation, in spans."""
 
 
-def _deviations(spreads: Table, scale: Scale, steps: int) -> Floats:
-    span = scale.span or scale.high - scale.low
+def _deviations(spreads: Table, span: float, steps: int) -> Floats:
     tried, horizon = np.flatnonzero(spreads["count"]), np.arange(1, max(steps, HORIZON) + 1)
     if len(tried):
         variance = np.interp(np.arange(HORIZON), tried, spreads["variance"][tried])
@@ -21,8 +20,10 @@ def _deviations(spreads: Table, scale: Scale, steps: int) -> Floats:
     # The mean of the two rising envelopes never narrows, and is not biased by the noise in single horizons.
     rising = (np.maximum.accumulate(variance) + np.minimum.accumulate(variance[::-1])[::-1]) / 2
     tested = np.sqrt(rising) + ROUNDING * span * np.sqrt(horizon[:HORIZON])
-    if steps <= HORIZON or tested[0] == 0:
-        return np.resize(tested, steps)
+    if steps <= HORIZON:
+        return tested[:steps]
+    if tested[0] == 0:
+        return np.zeros(steps)
     # Past the trials, the growth of their second half goes on, towards the error of knowing nothing.
     power = np.clip(np.log2(tested[-1] / tested[HORIZON // 2 - 1]), 0.05, 1.0)
     room = max(span, tested[-1])
@@ -32,5 +33,10 @@ def _deviations(spreads: Table, scale: Scale, steps: int) -> Floats:
 
 def half_widths(spreads: Table, scales: Table, steps: int, level: float) -> Floats:
     """By step and output."""
-    deviations = [_deviations(spread, scale, steps) for spread, scale in zip(spreads, scales, strict=True)]
-    return -NormalDist().inv_cdf((1 - level) / 2) * np.stack(deviations, axis=1)
+    spans = np.where(scales["span"] > 0, scales["span"], scales["high"] - scales["low"])
+    deviations = [_deviations(spread, span, steps) for spread, span in zip(spreads, spans.tolist(), strict=True)]
+    z = -NormalDist().inv_cdf((1 - level) / 2)
+    # Student's t to first order, since each deviation rests on few trials.
+    trials = np.maximum(spreads["weight"].max(axis=1), 2.0)
+    widths: Floats = z * (1 + (z**2 + 1) / (4 * trials)) * np.array(deviations).T
+    return widths

@@ -1,6 +1,7 @@
 """Users' samples as arrays, in the spec's order of signals."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def _numbers(field: str, values: Any) -> Floats:
 
 
 def _by_name(field: str, given: Mapping[str, Any], names: list[str], partial: bool) -> Floats:
+    # One conversion serves the usual case. The rest of this function finds out what else was given.
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        array = np.array([given[name] for name in names], np.float64, order="F").T
+        if array.ndim == 2 and len(given) == len(names):
+            return array
     if unknown := [name for name in given if name not in names]:
         raise InputError(f"{field}.{unknown[0]}", f"is not one of {names}")
     if not partial and (absent := [name for name in names if name not in given]):

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from livesysid.core.engine import Engine
 from livesysid.core.forecast import is_warming_up
 from livesysid.core.jit import Floats
@@ -86,6 +88,8 @@ def diagnostics(engine: Engine) -> Diagnostics:
         parameters=sum(each("parameters")),
         parameter_norm=math.hypot(*each("parameter_norm")),
         drift=any(output.drift for output in outputs.values()),
+        out_of_range=[name for name, wild in zip(engine.plan.signals, live.signals["wild"], strict=True) if wild],
+        under_feedback=[spec.inputs[s] for s in np.flatnonzero(engine.learned.scales["looped"][:inputs])],
         poor_excitation=bool(weak),
         poorly_excited=weak,
         forecast_horizon=HORIZON,

@@ -148,8 +148,13 @@ class Engine:
 
     def adopt(self, other: "Engine") -> None:
         same = all(np.array_equal(getattr(self.learned, n), getattr(other.learned, n)) for n in ("theta", "scales"))
-        for mine, theirs in zip(self.learned, other.learned, strict=True):
-            mine[:] = theirs
+        for array, adopted in zip(self.learned, other.learned, strict=True):
+            array[:] = adopted
+        # A band must not be narrower than the adopted model's own was.
+        mine, theirs = self.live.spreads, other.live.spreads
+        if not same:
+            mine["variance"] = np.maximum(mine["variance"], theirs["variance"])
+            mine[~theirs["count"].any(axis=1)] = 0
         # Retraining fits a dafm's rules to the statistics of all its passes. A saved snapshot's rest on fewer values.
         fuller = other.live.signals["counted"] > self.live.signals["counted"]
         self.live.signals[STATISTICS][fuller] = other.live.signals[STATISTICS][fuller]

@@ -89,7 +89,7 @@ def forecast(engine: Engine, u: Floats, measured: Floats, level: float, spreads:
         y[:, 0, known] = measured[known]
         widths[1:, known], widths[0, known] = widths[:-1, known], 0.0
     extrapolating = _leaves(u, learned.scales[:inputs]) | _leaves(y, learned.scales[inputs:])
-    extrapolating |= u.shape[1] > max(engine.progress.remembered, HORIZON)
+    extrapolating |= u.shape[1] > max(engine.progress["remembered"], HORIZON) or engine.live.signals["wild"].any()
     paths = zip(y, y - widths, y + widths, extrapolating.tolist(), strict=True)
     warming_up = is_warming_up(engine)
     return [Forecast(path, lower, upper, warming_up, outside) for path, lower, upper, outside in paths]

@@ -13,8 +13,7 @@ from livesysid.core.errors import InputError
 from livesysid.core.forecast import Forecast, forecast
 from livesysid.core.jit import Floats
 from livesysid.core.linearize import linearize
-from livesysid.core.plan import Plan
-from livesysid.core.resolve import resolve
+from livesysid.core.plan import plan_for
 from livesysid.core.rules import rules
 from livesysid.core.stream import BREAK
 from livesysid.schema import limits
@@ -23,7 +22,7 @@ from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import ResolvedSpec, Spec
 
 History = tuple[Signals, Signals]
-QUICK = 1_500_000
+QUICK = 1_200_000
 """Arithmetic steps that take about a millisecond."""
 
 
@@ -51,7 +50,7 @@ class Identifier:
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Self:
-        plan = Plan(resolve(spec))
+        plan = plan_for(spec)
         return cls._of(Engine(plan, plan.learned(), plan.live()))
 
     @classmethod
@@ -74,12 +73,12 @@ class Identifier:
 
     @property
     def next_offset(self) -> int:
-        return int(self._engine.clock.next_offset)
+        return int(self._engine.clock["next_offset"])
 
     @property
     def learning(self) -> bool:
         """False freezes what was learned. Predictions, lags and error tracking carry on."""
-        return bool(self._engine.clock.learning)
+        return bool(self._engine.clock["learning"])
 
     @learning.setter
     def learning(self, on: bool) -> None:
@@ -93,10 +92,9 @@ class Identifier:
 
     def is_quick(self, rows: int) -> bool:
         """Whether learning or forecasting this many rows takes less than about a millisecond."""
-        plan, progress = self._engine.plan, self._engine.progress
-        if progress.remembered + rows > progress.review_at and self.learning:
-            return False
-        return rows * (plan.sizes["factor"] + 15 * plan.sizes["theta"]) < QUICK
+        progress = self._engine.progress
+        reviews = progress["remembered"] + rows > progress["review_at"] and self.learning
+        return not reviews and rows * self._engine.plan.cost < QUICK
 
     def table(self, u: Signals, y: Signals) -> tuple[Floats, Floats]:
         """The samples as arrays, with the signals in the spec's order and NaN for what is missing."""
@@ -112,7 +110,7 @@ class Identifier:
         if not len(y):
             return np.empty(y.shape)
         if t is not None:
-            previous = clock.time if clock.timed and not restart else None
+            previous = clock["time"] if clock["timed"] and not restart else None
             gaps, time = as_gaps(t, len(y), self.spec.sample_time, previous, self._engine.plan.depth)
         if restart:
             gaps = np.concatenate([[BREAK], gaps[1:]])
@@ -122,7 +120,7 @@ class Identifier:
             check_size("y", y, self.spec.outputs)
         assert predicted is not None
         if self.spec.sample_time is not None:
-            clock.time, clock.timed = time, t is not None
+            clock["time"], clock["timed"] = time, t is not None
         return predicted
 
     def step(self, u: Signals, y: Signals) -> Floats:

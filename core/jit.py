@@ -38,8 +38,9 @@ def table(row: type, *shape: int) -> Table:
 
 
 def table_of(row: type, rows: list[dict[str, Any]]) -> Table:
-    dtype = _dtype(row)
-    return np.array([tuple(fields.get(name, 0) for name in dtype.names or ()) for fields in rows], dtype)
+    """A field that a row leaves out is 0."""
+    blank = dict.fromkeys(_dtype(row).names or (), 0)
+    return np.array([tuple((blank | fields).values()) for fields in rows], _dtype(row))
 
 
 def kernel(function: Function) -> Function:

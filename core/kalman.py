@@ -17,10 +17,12 @@ STARTING_NOISE = 0.1
 NOISE_MEMORY = 200
 OUTLIER = 2.0
 """An error beyond this many standard deviations counts for less, as in Huber's loss."""
-SURPRISE = 25.0
-"""The most that one squared error counts for in the running mean, in units of its expected size."""
+SURPRISE = 5.0
+"""Beyond this many, it adds no more to the running mean."""
 CHANGED = 30.0
-"""A mean squared error this many times its recent low means that the plant has changed."""
+"""A squared error this many times its recent low means that the plant has changed."""
+EVIDENCE = 60
+"""It must last for six moves, or for this many calm samples that still answer the inputs."""
 CAP_EVERY = 16
 """Updates between caps on P. Capping costs about as much as an update."""
 
@@ -66,16 +68,19 @@ def noise_of(net: NetworkRow, standing: Standing, scales: Table) -> float:
 
 
 @kernel
-def _follow_noise(net: NetworkRow, standing: Standing, squared_error: float, lively: bool) -> float:
+def _follow_noise(net: NetworkRow, standing: Standing, squared_error: float, news: int) -> float:
     """Updates the running mean of e². Returns by how much P must grow, 1 / λ unless the plant has changed.
 
     Samples count in inverse proportion to R, so precise old ones would otherwise outweigh a changed plant for good.
     """
     standing.noise = max(standing.noise + (squared_error - standing.noise) / NOISE_MEMORY, net.least_noise)
     standing.low_noise = min(standing.low_noise * (1 + 0.2 / NOISE_MEMORY), standing.noise)
-    excess = max(standing.noise / (CHANGED * standing.low_noise), 1.0)
-    standing.low_noise *= excess
-    return (excess**3 if lively and not net.noise and net.forgetting < 1 else 1.0) / net.forgetting
+    excess = standing.noise / (CHANGED * standing.low_noise)
+    standing.troubled = standing.troubled + news if excess > 1 else 0
+    if standing.troubled < EVIDENCE:
+        return 1 / net.forgetting
+    standing.troubled, standing.low_noise = 0, standing.noise
+    return (CHANGED * excess) ** 2 if not net.noise and net.forgetting < 1 else 1 / net.forgetting
 
 
 @kernel
@@ -98,11 +103,14 @@ def filter_step(
     factor, variance, prior = learned.factor[net.first_factor :], own(net, learned.variance), own(net, wiring.rate)
     squared_unit = unit(net, learned.scales) ** 2
     expected = standing.noise * squared_unit + uncertainty
-    total = noise_of(net, standing, learned.scales) * max(abs(error) / (OUTLIER * math.sqrt(expected)), 1.0)
+    size = abs(error) / math.sqrt(expected)
+    total = noise_of(net, standing, learned.scales) * max(size / OUTLIER, 1.0)
     # Through a run of its own estimates a network is far from linear in θ. Doubting the step keeps P honest.
     total += uncertainty + error**2 if signal.unmeasured and net.traced else HEADROOM * uncertainty
-    squared_error = min(error**2, SURPRISE * expected) / squared_unit
-    growth = _follow_noise(net, standing, squared_error, signal.calm_values < CALM // 2)
+    squared_error = min(error**2, SURPRISE**2 * expected) / squared_unit
+    # A plant that settles to rest under new noise must not pass for a changed one, so only moves count as evidence.
+    news = 10 if signal.calm_values == 0 else int(signal.calm_values > CALM)
+    growth = _follow_noise(net, standing, squared_error, news)
     inverse = 1 / total
     start = 0
     for j in range(len(variance)):

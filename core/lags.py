@@ -37,7 +37,7 @@ def safe_share(net: NetworkRow, wiring: Wiring, work: Work) -> float:
 def reanchor(net: NetworkRow, scale: Scale, recent: Floats, window: Floats, tick: int, count: int) -> None:
     """Puts the last `count` samples back in the lags of an observer that has lost them."""
     for lag in range(1, min(count, len(window) - 1) + 1):
-        then, value = window[(tick - lag) & (len(window) - 1)], recent[(tick - lag) & (len(recent) - 1), net.signal]
+        then, value = window[(tick - lag) & (len(window) - 1)], recent[(tick - lag) % len(recent), net.signal]
         then[net.signal], then[net.errors] = 0.0 if math.isnan(value) else scaled(scale, value), 0.0
 
 

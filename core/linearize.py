@@ -12,7 +12,7 @@ from livesysid.core.blend import TRAINED
 from livesysid.core.engine import Engine
 from livesysid.core.errors import InputError
 from livesysid.core.forecast import run_ahead
-from livesysid.core.jit import Floats
+from livesysid.core.jit import Floats, Table
 from livesysid.core.probe import probe
 from livesysid.core.scale import LIMIT
 from livesysid.schema.insight import Linearization, Pole
@@ -45,15 +45,17 @@ def _estimate(engine: Engine, windows: Floats, index: int) -> Tangent:
         return Tangent(_at(windows, tick, last), {last: 1.0})
     output, work = probe(engine, windows, tick, index)
     slopes: dict[Place, float] = defaultdict(float, {last: 1.0} if net.predicts_change else {})
-    for slot, regressor in enumerate(wiring.regressors[net.first_regressor :][: net.regressors], 1):
-        column, lag = int(regressor.column), int(regressor.lag)
+    regressors = wiring.regressors[net.first_regressor :][: net.regressors][["column", "lag", "change"]].tolist()
+    steps, is_adaptive = engine.learned.scales["step"], net.adaptive
+    for slot, (column, lag, change) in enumerate(regressors, 1):
         shares = {lag: 1.0}
-        if regressor.change:
-            shares = {lag + n: (-1) ** n / engine.learned.scales[column].step for n in (0, 1)}
-        elif net.adaptive and slot == net.regressors:
+        if change:
+            shares = {lag + n: (-1) ** n / steps[column] for n in (0, 1)}
+        elif is_adaptive and slot == len(regressors):
             shares = {n + 1: 1 / net.mean_of for n in range(net.mean_of)}
-        for lag, share in shares.items():
-            slopes[Place(INPUTS if column < engine.inputs else last.member, column, lag)] += share * work.slope[slot]
+        for back, share in shares.items():
+            back = back or int(engine.learned.scales["looped"][column])
+            slopes[Place(INPUTS if column < engine.inputs else last.member, column, back)] += share * work.slope[slot]
     if not np.isfinite([output, *slopes.values()]).all():
         raise InputError("u", "the model has no finite slope at this point")
     return Tangent(output, slopes)
@@ -81,18 +83,27 @@ def _states(tangents: dict[Place, Tangent]) -> list[Place]:
     return [Place(*chain, lag) for chain in sorted(deepest) for lag in range(1, deepest[chain] + 1)]
 
 
-def _modes(engine: Engine, a: Floats, c: Floats, states: list[Place]) -> tuple[list[complex], set[int]]:
-    """The poles, and the outputs that integrate. A is block triangular, with a block for each member."""
-    # A pole is taken for an integrator if the samples learned from are too few to tell it from one.
-    tolerance = 3 / np.clip(engine.learned.standings["trained"].max(), 300, 10_000)
-    poles, integrating = [0j for state in states if state.member == INPUTS], set()
+def _poles(a: Floats, states: list[Place]) -> list[complex]:
+    """A is block triangular, with a block for each member."""
+    poles = [0j for state in states if state.member == INPUTS]
     for member in sorted({state.member for state in states} - {INPUTS}):
         block = [n for n, state in enumerate(states) if state.member == member]
-        values, vectors = np.linalg.eig(a[np.ix_(block, block)])
-        poles += values.tolist()
-        for vector in vectors.T[np.abs(values - 1) < tolerance]:
-            integrating |= set(np.flatnonzero(np.abs(c[:, block] @ vector) > 0.02 * np.abs(vector).max()).tolist())
-    return sorted(map(complex, poles), key=abs, reverse=True), integrating
+        poles += np.linalg.eigvals(a[np.ix_(block, block)]).tolist()
+    return sorted(map(complex, poles), key=abs, reverse=True)
+
+
+def _gains(a: Floats, b: Floats, c: Floats, d: Floats, updates: int) -> tuple[Floats, Table]:
+    """The steady-state gains, and which of them the data cannot tell from an integrator's.
+
+    Near z = 1 an integrator's gain is K / (z − 1). The updates made so far resolve z to about 1 / their number.
+    """
+    resolution = 1 / np.clip(updates, 300, 10_000)
+    steady, near, far = (
+        c @ np.linalg.solve(np.eye(len(a)) * (1 + e) - a, b) + d for e in (1e-14, resolution, 4 * resolution)
+    )
+    return steady, (np.abs(near - far) > np.abs(far)) & (
+        np.abs(near) > 0.05 * np.abs(near).max(axis=1, keepdims=True, initial=0)
+    )
 
 
 def _system(engine: Engine, windows: Floats, shares: Floats) -> tuple[list[Place], Floats]:
@@ -138,9 +149,8 @@ def linearize(engine: Engine, u0: Floats, next_offset: int) -> Linearization:
     places, rows = _system(engine, windows, work.shares[: len(engine.plan.layouts)].reshape(len(spec.outputs), -1))
     n = len(places) - inputs
     a, b, c, d = rows[:n, 1 : n + 1], rows[:n, n + 1 :], rows[n:, 1 : n + 1], rows[n:, n + 1 :]
-    poles, integrating = _modes(engine, a, c, places[:n])
-    # The nudge lets the other outputs' gains be found when one has a pole at exactly 1.
-    gains = c @ np.linalg.solve(np.eye(n) * (1 + 1e-14) - a, b) + d
+    poles = _poles(a, places[:n])
+    gains, integrating = _gains(a, b, c, d, engine.learned.standings["trained"].max())
     x, u, y = [place.column for place in places[:n]], slice(inputs), slice(inputs, len(scales))
 
     def converted(matrix: Floats, to: Any, source: Any) -> Any:
@@ -161,9 +171,9 @@ def linearize(engine: Engine, u0: Floats, next_offset: int) -> Linearization:
         u0=u0.tolist(),
         y0=y0.ravel().tolist(),
         poles=[Pole(real=pole.real, imag=pole.imag) for pole in poles],
-        stable=not integrating and all(abs(pole) < 1 for pole in poles),
+        stable=not integrating.any() and all(abs(pole) < 1 for pole in poles),
         gain={
-            name: dict(zip(spec.inputs, [None] * inputs if output in integrating else row, strict=True))
-            for output, (name, row) in enumerate(zip(spec.outputs, converted(gains, y, u), strict=True))
+            name: {source: None if ramps else gain for source, gain, ramps in zip(spec.inputs, *row, strict=True)}
+            for name, *row in zip(spec.outputs, converted(gains, y, u), integrating, strict=True)
         },
     )

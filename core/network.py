@@ -27,7 +27,8 @@ def respond(
     work.value[0] = 1.0
     for r in range(net.regressors):
         regressor = wiring.regressors[net.first_regressor + r]
-        value = window[(tick - regressor.lag) & wrap, regressor.column]
+        lag = regressor.lag if regressor.lag or not scales[regressor.column].looped else 1
+        value = window[(tick - lag) & wrap, regressor.column]
         if regressor.change:
             value = (value - window[(tick - regressor.lag - 1) & wrap, regressor.column]) / scales[
                 regressor.column

@@ -1,6 +1,7 @@
 """All that a resolved spec fixes: the kernels' tables, and the state that a model starts with."""
 
 import math
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from livesysid.core.errors import InputError
 from livesysid.core.jit import table
 from livesysid.core.kalman import STARTING_NOISE
 from livesysid.core.layout import Layout
+from livesysid.core.resolve import resolve
 from livesysid.core.state import HORIZON, LANES, MEMORY, RECENT, Learned, Live
 from livesysid.core.wiring import Work
 from livesysid.schema import limits
 from livesysid.schema.models import Kalman, Rates, Stable
-from livesysid.schema.spec import ResolvedSpec
+from livesysid.schema.spec import ResolvedSpec, Spec
 
 
 def _check(spec: ResolvedSpec) -> None:
@@ -51,6 +53,10 @@ class Plan:
             raise InputError("model", f"its state would hold {numbers:,} numbers, and the limit is {limits.STATE:,}")
         assembly = Assembly(spec, self.layouts)
         self.wiring, self.theta, self.sizes = assembly.wiring, assembly.theta, assembly.sizes
+        self.cost = self.sizes["factor"] + 15 * self.sizes["theta"]
+        """Arithmetic steps a sample, roughly."""
+        self.may_loop = {s for s, name in enumerate(spec.inputs) if {0, 1} <= {*spec.lags[name]}}
+        """The inputs whose lag 0 can give way to their lag 1."""
         self.uses_steps = bool(self.wiring.networks["in_steps"].any() or self.wiring.regressors["change"].any())
         self._work_size = (
             max(1 + len(x.regressors) + len(x.blocks) + x.size for x in self.layouts) + len(self.layouts) + self.depth
@@ -104,3 +110,12 @@ class Plan:
             recent_predicted=np.zeros((RECENT, outputs)),
             recent_marks=table(state.Mark, RECENT),
         )
+
+
+_PLANS: WeakValueDictionary[str, Plan] = WeakValueDictionary()
+
+
+def plan_for(spec: Spec) -> Plan:
+    """Models of one spec share a plan, which takes milliseconds to make and never changes."""
+    key = spec.model_dump_json(include={*Spec.model_fields, "networks"})
+    return _PLANS.get(key) or _PLANS.setdefault(key, Plan(resolve(spec)))

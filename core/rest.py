@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from livesysid.core.feedback import fit
 from livesysid.core.jit import Floats, Table, kernel
 from livesysid.core.state import Clock, Scale, Signal
 
@@ -18,7 +19,7 @@ STILL = 1e-3
 SMOOTH = 25.0
 """An output whose variance is this many times its mean squared change is moving, however slowly."""
 EXPLAINED = 0.35
-"""An output that the model predicts with less than this share of its variance is answering small moves."""
+"""An output that the model predicts with less than this share of its jitter is answering small moves."""
 MEMORY = 500
 TESTED = 512
 """Samples in a test of whether the outputs answer the inputs."""
@@ -45,13 +46,14 @@ def _is_move(scale: Scale, signal: Signal, value: float, is_input: bool) -> bool
     # A controller wanders with the disturbances, while the output that it holds only jitters.
     gliding = signal.calm_variance > SMOOTH * signal.calm_roughness + still
     leaving = (signal.calm_trend - signal.calm_mean) ** 2 > spread
-    explained = signal.calm_error + still < EXPLAINED * min(signal.calm_variance, signal.calm_roughness)
+    jitter = min(signal.calm_variance, signal.calm_roughness)
+    explained = signal.calm_values <= CALM and signal.calm_error + still < EXPLAINED * jitter
     return signal.calm_values >= CALM // 2 and not is_input and (gliding or leaving or explained)
 
 
 @kernel
 def note_error(signal: Signal, error: float) -> None:
-    signal.calm_error += (error**2 - signal.calm_error) / min(max(signal.calm_values, 1), MEMORY)
+    signal.calm_error += (error**2 - signal.calm_error) / max(signal.calm_values, 1)
 
 
 @kernel
@@ -106,8 +108,7 @@ def answers(u: Floats, y: Floats, depth: int) -> bool:
         rows /= np.abs(rows).max(axis=0) + 1e-300
         left = []
         for x in rows[:, 1 : OWN_LAGS + 1], rows[:, 1:]:
-            fit = np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ rows[:, 0])
-            left.append(np.sum((rows[:, 0] - x @ fit) ** 2) / (len(x) - x.shape[1]))
+            left.append(np.sum((rows[:, 0] - x @ fit(x, rows[:, 0])) ** 2) / (len(x) - x.shape[1]))
         if left[1] + 1e-6 < left[0] / 2:
             return True
     return False

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from livesysid.core.feedback import looped_inputs
 from livesysid.core.jit import Floats, Table, in_python
 from livesysid.core.plan import Plan
 from livesysid.core.spikes import FENCE, LASTING, SPIKE, is_young
 from livesysid.core.state import MEMORY, Progress, Scale
 
 LONGEST_WAIT = 16 * MEMORY
+LOOP_WAIT = 1500
+"""The longest wait for a model that a controller could mislead."""
 REPLAYS_A_SAMPLE = 4
 """Each new sample pays for relearning this many, which bounds the work on a stream that keeps changing its scale."""
-REHEARSED = 3000
-"""Up to this many samples, networks that work in steps are relearned each time that the count has doubled."""
 
 
 class Verdict(Enum):
@@ -98,7 +99,10 @@ def review(plan: Plan, scales: Table, progress: Progress, samples: Floats) -> Ve
     extents = {s: measure(c, s < inputs, about_zero) for s, c in enumerate(samples.T) if not np.isnan(c).all()}
     free = {s: extent for s, extent in extents.items() if not scales[s].fixed}
     relearn = any(_misfits(scales[s], extent, young, s < inputs) for s, extent in free.items())
-    relearn |= plan.uses_steps and 1.5 * (progress.relearned_at - progress.grown_at) < age < REHEARSED
+    # A young committee is also relearned each time that its samples have doubled, which settles its nonlinear parts.
+    relearn |= plan.uses_steps and young and age > 1.5 * (progress.relearned_at - progress.grown_at)
+    looped = plan.may_loop and plan.may_loop & looped_inputs(samples, inputs) - {*np.flatnonzero(scales["looped"])}
+    relearn |= bool(looped)
     if relearn and progress.replayed_until - progress.remembered > MEMORY:
         progress.review_at = progress.replayed_until - MEMORY
         return Verdict.KEEP
@@ -113,10 +117,12 @@ def review(plan: Plan, scales: Table, progress: Progress, samples: Floats) -> Ve
             low = min(low, max(scale.low, scale.centre - 3 * scale.span))
             high = max(high, min(scale.high, scale.centre + 3 * scale.span))
         scale.low, scale.high = low, high
-    progress.review_at = progress.remembered + min(max(progress.remembered - progress.grown_at, 4), LONGEST_WAIT)
+    wait = min(progress.remembered - progress.grown_at, LOOP_WAIT if plan.may_loop else LONGEST_WAIT)
+    progress.review_at = progress.remembered + max(wait, 4)
     if not relearn:
         return Verdict.KEEP
     progress.relearned_at = progress.remembered
     progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
     upheaval = (spans > 0) & ((scales["span"] > 10 * spans) | (scales["span"] < spans / 10))
-    return Verdict.START_OVER if upheaval.any() else Verdict.REFINE
+    scales["looped"][[*looped]] = True
+    return Verdict.START_OVER if looped or upheaval.any() else Verdict.REFINE

@@ -28,6 +28,8 @@ def _slots(engine: Engine, layout: Layout) -> list[Slot]:
     for regressor in layout.regressors:
         scale = engine.learned.scales[engine.plan.signals.index(regressor.signal)]
         span = scale.span * scale.step if regressor.kind == "change" else scale.span
+        if scale.looped and not regressor.lag:
+            regressor, span = regressor._replace(lag=1), 0.0 if regressor.kind else span
         slots.append(Slot(str(regressor), 0.0 if regressor.kind else float(scale.centre), float(span)))
     if layout.network.adaptation and layout.mean_of != 1:
         slots[-1] = slots[-1]._replace(name=f"mean({layout.output})")

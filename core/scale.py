@@ -24,5 +24,5 @@ def confined(scale: Scale, signal: Signal, estimate: float) -> float:
     margin = max(high - low, 2 * scale.span)
     value = unscaled(scale, estimate)
     if low - margin <= value <= high + margin:
-        return estimate
+        return min(max(estimate, -LIMIT), LIMIT)
     return scaled(scale, high + margin if value > high else low - margin if value < low else signal.last)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from livesysid.core.engine import Engine
 from livesysid.core.errors import InputError
 from livesysid.core.jit import Floats, Table
-from livesysid.core.plan import Plan
+from livesysid.core.plan import Plan, plan_for
 from livesysid.core.scale import LIMIT
 from livesysid.schema.limits import MAGNITUDE
 from livesysid.schema.snapshot import VERSION, Snapshot
@@ -65,6 +65,7 @@ def _check(engine: Engine) -> None:
         "standings.noise": (standings["noise"] > 0) & (standings["low_noise"] > 0),
         "weights": np.isclose(learned.weights.sum(axis=2, keepdims=True), 1) & (learned.weights >= 0),
         "scales.step": (scales["step"] > 1e-6) & (scales["step"] <= 2),
+        "scales.looped": {*np.flatnonzero(scales["looped"])} <= engine.plan.may_loop,
         "scales.low": scales["low"] <= scales["high"],
         "scales.span": scales["span"] <= 10 * MAGNITUDE,
         "records.tracing": live.records["tracing"] <= wiring.networks["traced"],
@@ -105,7 +106,7 @@ def to_document(engine: Engine) -> Snapshot:
 
 
 def from_document(document: Snapshot) -> Engine:
-    engine = _load(Plan(document.spec), document.state)
+    engine = _load(plan_for(document.spec), document.state)
     if document.next_offset != engine.clock.next_offset:
         raise InputError("snapshot.next_offset", "does not match the state")
     engine.clock.learning = document.learning
@@ -136,4 +137,4 @@ def from_bytes(data: bytes) -> Engine:
     except (zipfile.BadZipFile, ValidationError, ValueError, KeyError, EOFError, RuntimeError) as error:
         raise InputError("snapshot", f"is damaged: {error}") from error
     parts = np.split(values, np.cumsum(list(header["sizes"].values()))[:-1])
-    return _load(Plan(spec), dict(zip(header["sizes"], parts, strict=True)))
+    return _load(plan_for(spec), dict(zip(header["sizes"], parts, strict=True)))

@@ -17,6 +17,8 @@ LASTING = 32
 """Wild values in a row after which a model that has outgrown its memory is rescaled."""
 STRAY = 3.0
 """A believed value this many spans from the centre calls for a review of the scale."""
+ABSURD = 30.0
+"""An input this many spans out would drive a fitted output out of its range."""
 FITTED = 0.1
 """A mean squared error, in spans, below which a model explains most of its output."""
 
@@ -46,6 +48,17 @@ def _is_unexplained(wiring: Wiring, learned: Learned, live: Live, s: int) -> boo
 
 
 @kernel
+def _is_error_code(wiring: Wiring, learned: Learned, live: Live, s: int, value: float) -> bool:
+    """Whether an input repeats one absurd value, such as a logger's −9999, while no output has answered it."""
+    scale, signal = learned.scales[s], live.signals[s]
+    absurd: bool = signal.wild > 0 and value == signal.wild_value and abs(value - scale.centre) > ABSURD * scale.span
+    for output in range(len(live.scores)):
+        fitted = 0 < learned.blends[output, STEP].level < FITTED
+        absurd &= fitted and live.signals[wiring.settings[0].inputs + output].wild == 0
+    return absurd
+
+
+@kernel
 def _rezero(learned: Learned, live: Live, s: int, value: float) -> None:
     """If an output carries on as before at another level, all that is known of it moves to that level."""
     scale, signal, clock = learned.scales[s], live.signals[s], live.clock[0]
@@ -68,6 +81,7 @@ def believe(wiring: Wiring, learned: Learned, live: Live, s: int, value: float) 
     is_input = s < wiring.settings[0].inputs
     if math.isnan(value):
         return signal.last if is_input and signal.seen else math.nan
+    signal.stuck = False
     if scale.values == 0:
         scale.values, scale.low, scale.high = 1, value, value
         scale.centre = scale.centre if scale.fixed else value
@@ -76,10 +90,14 @@ def believe(wiring: Wiring, learned: Learned, live: Live, s: int, value: float) 
     if not _is_wild(scale, value):
         signal.wild = 0
         return value
+    if is_input and _is_error_code(wiring, learned, live, s, value):
+        signal.stuck, clock.clean = True, -1
+        return signal.last
     unexplained = not is_input and _is_unexplained(wiring, learned, live, s)
     # A sensor that repeats one wild value while the inputs move is stuck, however long that lasts.
     moving = wiring.settings[0].inputs > 0 and live.signals[0].calm_values < CALM
     if unexplained and moving and signal.wild and value == signal.wild_value:
+        signal.stuck = True
         return math.nan
     signal.wild += 1
     if signal.wild == 1:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from livesysid.core.jit import Floats, Table
 
-MEMORY = 4096
+MEMORY = 3000
 """Samples kept to learn from again when a scale changes."""
-RECENT = 2048
+RECENT = 1600
 """Samples kept for late measurements and diagnostics. It covers the longest delay plus the largest lag."""
 HORIZON = 20
 """Steps in a trial forecast."""
@@ -31,6 +31,8 @@ class Scale:
     high: float
     values: int
     fixed: bool
+    looped: bool
+    """A controller sets this input from the same sample's output, so its lag 1 is read in place of its lag 0."""
 
 
 class Standing:
@@ -41,6 +43,8 @@ class Standing:
     """The running mean of its squared error."""
     low_noise: float
     """The recent low of that."""
+    troubled: int
+    """The evidence of a changed plant that has built up while it was far above that low."""
 
 
 class Blend:
@@ -122,6 +126,8 @@ class Signal:
     """Samples since then."""
     wild: int
     """Wild values in a row."""
+    stuck: bool
+    """The latest value only repeats a wild one, which is no evidence of a change."""
     wild_value: float
     """The first of them."""
     jump: float

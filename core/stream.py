@@ -63,14 +63,11 @@ def _score(score: Score, value: float, predicted: float, last: float) -> None:
 
 
 @kernel
-def _remember(learned: Learned, live: Live, inputs: int) -> None:
-    progress, row = learned.progress[0], live.clock[0].tick & (RECENT - 1)
-    at = progress.remembered & (MEMORY - 1)
+def _remember(learned: Learned, live: Live) -> None:
+    progress, row = learned.progress[0], live.clock[0].tick % RECENT
+    at = progress.remembered % MEMORY
     for s in range(live.recent.shape[1]):
-        value, signal = live.recent[row, s], live.signals[s]
-        # A stuck sensor would pass for a lasting change.
-        doubtful = s >= inputs and signal.wild == 1 and value == signal.wild_value
-        learned.memory[at, s] = math.nan if doubtful else value
+        learned.memory[at, s] = math.nan if live.signals[s].stuck else live.recent[row, s]
     learned.memory_marks[at] = live.recent_marks[row]
     progress.remembered += 1
 
@@ -79,14 +76,14 @@ def _remember(learned: Learned, live: Live, inputs: int) -> None:
 def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
     """Takes the sample that waits in the newest row of `live.recent`."""
     settings, clock = wiring.settings[0], live.clock[0]
-    row = clock.tick & (RECENT - 1)
+    row = clock.tick % RECENT
     raw, sample = live.recent[row], live.recent_used[row]
     for s in range(len(sample)):
         sample[s] = believe(wiring, learned, live, s, raw[s])
     watch_rest(clock, learned.scales, live.signals, sample, settings.inputs)
     learning = clock.learning and not clock.resting
     _enter(wiring, learned, live, sample)
-    step_trials(wiring, learned, live, sample, learning, work)
+    step_trials(wiring, learned, live, sample, work)
     for output in range(len(live.scores)):
         s = settings.inputs + output
         signal = live.signals[s]
@@ -106,7 +103,7 @@ def _observe(wiring: Wiring, learned: Learned, live: Live, work: Work) -> None:
             live.signals[s].unmeasured += 1
             sample[s] = live.recent_predicted[row, s - settings.inputs]
     if learning:
-        _remember(learned, live, settings.inputs)
+        _remember(learned, live)
     clock.tick, clock.unbroken, clock.clean = clock.tick + 1, clock.unbroken + 1, clock.clean + 1
 
 
@@ -138,7 +135,7 @@ def stream(
             clock.unbroken = clock.clean = clock.trial_age = 0
         row = 0
         for ahead in range(max(gap, 0), -1, -1):
-            row = clock.tick & (RECENT - 1)
+            row = clock.tick % RECENT
             for s in range(live.recent.shape[1]):
                 live.recent[row, s] = math.nan if ahead else u[i, s] if s < inputs else y[i, s - inputs]
             mark = live.recent_marks[row]

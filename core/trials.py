@@ -7,6 +7,7 @@ user would have seen.
 import math
 
 from livesysid.core.blend import FORECAST_BLENDING, fading, is_trained, weigh
+from livesysid.core.block import dot
 from livesysid.core.freerun import blend_members, copy, run_member, trust_all
 from livesysid.core.jit import Floats, kernel
 from livesysid.core.scale import scaled
@@ -67,7 +68,18 @@ def _step(wiring: Wiring, learned: Learned, live: Live, lane: int, step: int, sa
 
 
 @kernel
-def step_trials(wiring: Wiring, learned: Learned, live: Live, sample: Floats, learning: bool, work: Work) -> None:
+def _losses(errors: Floats, weights: Floats) -> tuple[float, float]:
+    """The squared error of the blend over one trial, and that of its best member."""
+    blended, best = 0.0, math.inf
+    for step in errors:
+        blended += dot(weights, step) ** 2
+    for member in range(len(weights)):
+        best = min(best, dot(errors[:, member], errors[:, member]))
+    return blended, best
+
+
+@kernel
+def step_trials(wiring: Wiring, learned: Learned, live: Live, sample: Floats, work: Work) -> None:
     """Takes the trials past one sample, whose inputs are already in the windows. A committee's overlap in two lanes."""
     settings, clock = wiring.settings[0], live.clock[0]
     age = clock.trial_age
@@ -84,9 +96,10 @@ def step_trials(wiring: Wiring, learned: Learned, live: Live, sample: Floats, le
         if since < 0 or step >= HORIZON:
             continue
         _step(wiring, learned, live, lane, step, sample, work)
-        for output in range(len(live.scores) if learning and step == HORIZON - 1 else 0):
-            s = settings.inputs + output
-            if live.signals[s].unmeasured < HORIZON - 1 or not math.isnan(sample[s]):
+        for output in range(len(live.scores) if clock.learning and step == HORIZON - 1 else 0):
+            errors, weights = live.trial_errors[lane, output], learned.weights[output, FORECAST]
+            blended, best = _losses(errors, weights)
+            # Rest cannot tell good members apart. It can still show up one that runs away on the noise.
+            if blended > (2 * best if clock.resting else 0.0):
                 blend, gram = learned.blends[output, FORECAST], learned.grams[output, FORECAST]
-                errors = live.trial_errors[lane, output]
-                weigh(FORECAST_BLENDING, blend, gram, learned.weights[output, FORECAST], errors, work.pull)
+                weigh(FORECAST_BLENDING, blend, gram, weights, errors, work.pull)

@@ -106,6 +106,10 @@ class Diagnostics(Stability):
     resting: bool
     """The plant is at rest, so its samples are not learned."""
     drift: bool
+    out_of_range: list[str]
+    """Signals whose latest value is far outside what was learned: a spike, a stuck sensor or the start of a change."""
+    under_feedback: list[str]
+    """Inputs that a controller sets from the same sample's output. The model does not read them at lag 0."""
     poor_excitation: bool
     """Some input has lately moved too little, or too simply, for its effect to be learned."""
     poorly_excited: list[str]

@@ -112,3 +112,10 @@ def test_a_bad_request_names_its_field(arguments, field):
     with pytest.raises(InputError) as refusal:
         trained("arx", 50)[0].predict(**arguments)
     assert refusal.value.field == field
+
+
+def test_the_band_follows_a_model_that_is_rolled_back():
+    model, _ = trained(n=500)
+    model.adopt(trained(n=5)[0])
+    forecast = model.predict([1.0, 1.0])
+    assert (forecast.upper - forecast.lower).min() > 0.5

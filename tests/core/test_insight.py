@@ -73,6 +73,20 @@ def test_an_integrator_has_no_gain(kind, size):
     assert not model.linearize().stable
 
 
+def test_only_the_input_that_is_integrated_has_no_gain():
+    u = uniform((3000, 2))
+    (model := Identifier(["p", "q"], ["a", "b"])).learn(u, np.column_stack([lag(u[:, 0], pole=1.0), lag(u[:, 1])]))
+    gain = model.linearize().gain
+    assert gain["a"]["p"] is None
+    assert gain["b"]["q"] == pytest.approx(2, abs=0.05)
+
+
+def test_a_wandering_load_is_no_integrator():
+    u = steps(3000, 20)
+    (model := new()).learn(u, lag(u) + noise(3000, 0.01).cumsum())
+    assert model.linearize().gain["y"]["u"] == pytest.approx(2, abs=0.3)
+
+
 def infer(rules, values):
     """Evaluates one member's rules as a user would, from the data alone."""
     for block in dict.fromkeys(rule.block for rule in rules):

@@ -1,0 +1,73 @@
+"""Telling when a controller sets an input from the same sample's output.
+
+Such an input gives that output away. A model that reads it at lag 0 learns the controller in place of the plant, and
+forecasts the wrong sign.
+"""
+
+import numpy as np
+
+from livesysid.core.jit import Floats
+
+LAGS = 4
+LEAST_ROWS = 60
+LAWFUL = 0.15
+"""Under a controller, knowing y(k) leaves less than this share of what is not yet known of u(k)."""
+
+
+def fit(x: Floats, y: Floats) -> Floats:
+    """Least squares on columns of about unit size, which may be collinear."""
+    return np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ y)
+
+
+def _misses(x: Floats, target: Floats) -> Floats:
+    """Set-point moves are few, so the fit keeps to the rows that it explains best."""
+    kept, share = np.ones(len(target), bool), len(target) * 4 // 5
+    for _ in range(5):
+        misses = target - x @ fit(x[kept], target[kept])
+        kept = np.abs(misses) <= np.partition(np.abs(misses), share)[share]
+    return misses
+
+
+def _is_controlled(u: Floats, y: Floats) -> bool:
+    """Whether u(k) follows from y(k), but for set-point moves that y(k) does not yet show. The columns are lags.
+
+    A plant that answers at once also ties the two together, but never lets its input move alone.
+    """
+    past = np.column_stack([u[:, 1:], y[:, 1:], np.ones(len(u))])
+    surprises, misses = _misses(past, u[:, 0]), _misses(np.column_stack([past, y[:, 0]]), u[:, 0])
+    surprise, miss = np.median(np.abs(surprises)), np.median(np.abs(misses)) + 1e-6
+    moves = np.abs(misses) > max(5 * surprise, np.abs(misses).max() / 2)
+    alone = np.abs(surprises - misses)[moves].sum() < 0.3 * np.abs(misses)[moves].sum()
+    return bool(alone and miss < LAWFUL * surprise)
+
+
+def _step_response(own: Floats, by_input: Floats) -> Floats:
+    """Each input's effect on an output after 20 samples. The coefficients go by lag, and then by input."""
+    responses = np.zeros((LAGS, by_input.shape[1]))
+    for step in range(20):
+        responses = np.vstack([own @ responses + by_input[: step + 1].sum(axis=0), responses[:-1]])
+    return np.asarray(responses[0])
+
+
+def looped_inputs(samples: Floats, inputs: int) -> set[int]:
+    """The inputs that follow an exact law of some output, and that oppose it as negative feedback does."""
+    if len(samples) < LEAST_ROWS:
+        return set()
+    lagged = np.stack([samples[LAGS - lag : len(samples) - lag] for lag in range(LAGS + 1)], axis=1)
+    looped = set()
+    for output in range(inputs, samples.shape[1]):
+        rows = lagged[:, :, [*range(inputs), output]]
+        rows = rows[~np.isnan(rows).any(axis=(1, 2))]
+        if len(rows) < max(LEAST_ROWS, 3 * LAGS * (inputs + 1)):
+            continue
+        rows -= rows.mean(axis=(0, 1))
+        rows /= np.abs(rows).max(axis=(0, 1)) + 1e-300
+        now, past = rows[:, 0], np.column_stack([rows[:, 1:].reshape(len(rows), -1), np.ones(len(rows))])
+        coefficients = fit(past, now)
+        surprises, dynamics = now - past @ coefficients, coefficients[:-1, -1].reshape(LAGS, -1)
+        together = surprises[:, -1] @ surprises[:, :-1]
+        opposing = together * np.sign(_step_response(dynamics[:, -1], dynamics[:, :-1])) < 0
+        # Without lag 0 the output must still follow from the past, or leaving it out would cost too much.
+        if surprises[:, -1].std() < 0.5 * now[:, -1].std():
+            looped |= {s for s in np.flatnonzero(opposing).tolist() if _is_controlled(rows[:, :, s], rows[:, :, -1])}
+    return looped
