@@ -124,8 +124,9 @@ class Descent:
 def noise_rule(noise, error, uncertainty):
     """R for this sample, and the noise estimate for the next. `uncertainty` is gᵀPg."""
     expected = noise + uncertainty
-    following = noise + (min(error**2, kalman.SURPRISE * expected) - noise) / kalman.NOISE_MEMORY
-    return noise * max(abs(error) / math.sqrt(expected) / kalman.OUTLIER, 1), following
+    following = noise + (min(error**2, kalman.SURPRISE**2 * expected) - noise) / kalman.NOISE_MEMORY
+    size = abs(error) / math.sqrt(expected)
+    return noise * max(size / kalman.OUTLIER, 1), following
 
 
 class Kalman:
