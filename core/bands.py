@@ -19,7 +19,7 @@ def _deviations(spreads: Table, span: float, steps: int) -> Floats:
         variance = span**2 * (1 + horizon[:HORIZON] / HORIZON)
     # The mean of the two rising envelopes never narrows, and is not biased by the noise in single horizons.
     rising = (np.maximum.accumulate(variance) + np.minimum.accumulate(variance[::-1])[::-1]) / 2
-    tested = np.sqrt(rising) + ROUNDING * span * np.sqrt(horizon[:HORIZON])
+    tested: Floats = np.sqrt(rising) + ROUNDING * span * np.sqrt(horizon[:HORIZON])
     if steps <= HORIZON:
         return tested[:steps]
     if tested[0] == 0:

@@ -16,7 +16,7 @@ LAWFUL = 0.15
 
 def fit(x: Floats, y: Floats) -> Floats:
     """Least squares on columns of about unit size, which may be collinear."""
-    return np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ y)
+    return np.asarray(np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ y), np.float64)
 
 
 def _misses(x: Floats, target: Floats) -> Floats:

@@ -77,7 +77,8 @@ def _rezero(learned: Learned, live: Live, s: int, value: float) -> None:
 @kernel
 def believe(wiring: Wiring, learned: Learned, live: Live, s: int, value: float) -> float:
     """The value to use: an input that is missing or a spike holds its last value, and such an output is NaN."""
-    clock, scale, signal = live.clock[0], learned.scales[s], live.signals[s]
+    signal: Signal = live.signals[s]
+    clock, scale = live.clock[0], learned.scales[s]
     is_input = s < wiring.settings[0].inputs
     if math.isnan(value):
         return signal.last if is_input and signal.seen else math.nan

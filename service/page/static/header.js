@@ -6,7 +6,7 @@ import { number, plural } from "./format.js";
 import { linkTo } from "./links.js";
 
 function flags(diagnostics) {
-  const { warming_up, resting, drift, poorly_excited, dropped, outputs } = diagnostics;
+  const { warming_up, resting, drift, poorly_excited, out_of_range, under_feedback, dropped, outputs } = diagnostics;
   const drifting = Object.keys(outputs).filter((name) => outputs[name].drift);
   const lamp = (text, lit, tone, meaning, names = []) => {
     const named = names.length > 3 ? plural(names.length, "signal") : names.join(", ");
@@ -20,6 +20,8 @@ function flags(diagnostics) {
     lamp("At rest", resting, "info", "The plant is not moving, so its samples are not learned."),
     lamp("Drift", drift, "bad", "Recent errors are well above their usual level: the plant has changed.", drifting),
     lamp("Poor excitation", diagnostics.poor_excitation, "warn", "An input moves too little to learn.", poorly_excited),
+    lamp("Out of range", out_of_range.length > 0, "warn", "A spike, a stuck sensor or a change.", out_of_range),
+    lamp("Under feedback", under_feedback.length > 0, "info", "A controller sets this input.", under_feedback),
     lamp("Dropped updates", dropped > 0, "bad", "Updates were thrown away, as they would not have been finite."),
   ];
 }
