@@ -24,7 +24,8 @@ class Regression(Protocol):
 
 class Bayesian:
     def __init__(self, terms: int) -> None:
-        self.model = linear_model.BayesianLinearRegression()
+        # The default expects noise as large as the signal.
+        self.model = linear_model.BayesianLinearRegression(beta=100)
 
     def predict(self, x: Floats) -> float:
         return float(self.model.predict_one(dict(enumerate(x.tolist()))))

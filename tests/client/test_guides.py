@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "client.md"]
+PAGES = [*sorted((DOCS / "guides").glob("*.md")), DOCS / "client.md", DOCS / "library.md"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
