@@ -152,7 +152,7 @@ class DetailedBlock(Message):
 
     name: Name
     inputs: Sources = Field(default_factory=list)
-    centres: Annotated[list[list[Value]], Field(min_length=1, max_length=limits.RULES)] = [[]]
+    centres: Annotated[list[list[Value]], Field(min_length=1, max_length=limits.RULES)] = Field(default=[[]])
     """By rule and input."""
     widths: list[Annotated[float, Strict(), Field(ge=0.05, le=100)]] = Field(default_factory=list)
     """By input."""
