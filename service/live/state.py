@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 REPLAY_SECONDS = 0.25
 """A snapshot is due once a recovery would spend this long on its replay."""
+LARGE = 4 * 2**20
+"""A model of more bytes waits longer in proportion, or it would spend as long on snapshots as on learning."""
 OVERHEAD = 24_000
 """Bytes beside a model's arrays, for a session and for each of its networks."""
 NETWORK_OVERHEAD = 8_000
@@ -54,7 +56,8 @@ class State:
 
     @property
     def snapshot_due(self) -> bool:
-        return self.replay_seconds >= REPLAY_SECONDS or self.unsaved >= self.backend.settings.snapshot_every
+        patience = REPLAY_SECONDS * max(1, self._model_bytes / LARGE)
+        return self.replay_seconds >= patience or self.unsaved >= self.backend.settings.snapshot_every
 
     def replay(self, connection: Connection, head: Head) -> None:
         began, self.ahead = thread_time(), True
