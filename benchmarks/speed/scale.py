@@ -46,7 +46,7 @@ def _columns(table, figures):
 
 
 def sessions(databases):
-    """Default sessions that have each learned 50 samples, under the default memory budget."""
+    """Default sessions that have each taken 50 samples, under the default memory budget."""
     stages = {1_000: 0, 10_000: 1_000}
     table, figures = Table("Among", *(f"{n:,}, {database}" for database in databases for n in stages)), []
     for database in databases:

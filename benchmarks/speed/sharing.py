@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.speed.report import Table
 from benchmarks.speed.rig import SETTLED, Caller, Feed, in_turns, seconds, service
 
-PERIOD = 0.005
+PERIOD = 0.01
 ROUNDS = 3
 LARGE = 100_000
 
@@ -66,7 +66,7 @@ def _both_cores(caller):
 
 
 def sharing(databases):
-    """One session posts a sample every 5 ms while another is busy. Then two sessions post large batches."""
+    """One session posts a sample every 10 ms while another is busy. Then two sessions post large batches."""
     latency = Table("Beside", "Median, ms", "99th percentile", "Longest")
     cores = Table("Two batches of 25,000", "Speed at once, over that in turn")
     for database in databases:
