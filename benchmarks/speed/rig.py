@@ -19,6 +19,8 @@ SETTLED = 3_200
 """Samples after which a session has stopped relearning its first ones."""
 LEARNED = 0.95
 """The share of samples that must cause an update. Skipping one is cheaper, and would flatter the figures."""
+IDLE = 30
+"""Seconds after which a caller connects afresh, since the service closes idle connections."""
 
 
 def encode(body):
@@ -57,14 +59,16 @@ class Caller(HTTPConnection):
 
     def __init__(self, server):
         super().__init__("127.0.0.1", server.port, timeout=300)
-        self.server = server
+        self.server, self._used = server, time.monotonic()
 
     def call(self, method, path, body=None):
         """A path is under /v1/sessions unless it begins with a slash."""
         url = path if path.startswith("/") else f"/v1/sessions/{path}".rstrip("/")
+        if time.monotonic() - self._used > IDLE:
+            self.close()
         self.request(method, url, encode(body) if isinstance(body, dict) else body)
         response = self.getresponse()
-        content = response.read()
+        content, self._used = response.read(), time.monotonic()
         assert response.status < 300, f"{method} {url}: {response.status} {content[:300]}"
         return content
 
