@@ -1,6 +1,6 @@
 // Repeats a task, one run at a time, while the tab is in view.
 
-/** The pause is at least this many times the last run, which spares a slow server or browser. */
+/** The pause is at least this many times what the work took, which spares a slow server or browser. */
 const REST = 3;
 const LONGEST_REST = 10_000;
 
