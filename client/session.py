@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from livesysid.client.columns import Arrays, Batch, Signals, count_rows, to_arrays, to_columns, to_lists
 from livesysid.client.errors import ServiceError
 from livesysid.client.results import Forecast, Samples
+from livesysid.client.stream import Pipeline
 from livesysid.client.transport import Transport, decode, never_arrived
 from livesysid.schema import forecasts, limits, sessions
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
@@ -81,8 +82,6 @@ class Session:
 
     def stream(self, batches: Iterable[Batch | History], *, window: int = 64) -> Iterator[Arrays]:
         """Learns over a WebSocket, up to `window` batches ahead of their predictions, which it yields in order."""
-        from livesysid.client.stream import Pipeline
-
         with Pipeline(self._transport, f"{self._path}/stream") as pipeline:
             yield from pipeline.run(self, (b if isinstance(b, Batch) else Batch(*b) for b in batches), window)
 

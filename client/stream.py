@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from pydantic import ValidationError
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
@@ -16,11 +16,16 @@ from livesysid.client.transport import Transport, encode, refusal
 from livesysid.schema import limits
 from livesysid.schema.samples import Acknowledgement
 
-if TYPE_CHECKING:
-    from livesysid.client.session import Session
-
 MESSAGE_VALUES = limits.MESSAGE // 64
 """A value takes at most 40 bytes, and the rest leaves room for the names."""
+
+
+class Sender(Protocol):
+    """What a pipeline needs of a session. It moves `next_offset` on as batches are acknowledged."""
+
+    inputs: list[str]
+    outputs: list[str]
+    next_offset: int
 
 
 class Pipeline(AbstractContextManager["Pipeline"]):
@@ -39,7 +44,7 @@ class Pipeline(AbstractContextManager["Pipeline"]):
         self._unsent.extendleft(reversed(self._unanswered))
         self._unanswered.clear()
 
-    def run(self, session: "Session", batches: Iterable[Batch], window: int) -> Iterator[Arrays]:
+    def run(self, session: Sender, batches: Iterable[Batch], window: int) -> Iterator[Arrays]:
         offset = session.next_offset
         # For each batch on its way: its number of messages, and the offset that follows it.
         pending: deque[tuple[int, int]] = deque()
