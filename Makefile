@@ -21,6 +21,7 @@ test: $(VENV)/.group-test
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	@mkdir -p $(VENV)/src/livesysid
 	@ln -sf $(addprefix ../../../,$(PACKAGES)) $(VENV)/src/livesysid
 	$(BIN)/mypy

@@ -3,7 +3,7 @@
 import math
 
 from livesysid.core.jit import Floats, kernel, summing_kernel
-from livesysid.core.wiring import BlockRow, Wiring, Work
+from livesysid.core.planning.wiring import BlockRow, Wiring, Work
 
 
 @summing_kernel

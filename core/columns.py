@@ -8,7 +8,7 @@ import numpy as np
 
 from livesysid.core.errors import InputError
 from livesysid.core.jit import Floats, Table
-from livesysid.core.stream import BREAK
+from livesysid.core.runtime.stream import BREAK
 from livesysid.schema.limits import MAGNITUDE
 
 Signals = Any
@@ -69,6 +69,11 @@ def as_samples(prefix: str, u: Signals, y: Signals, inputs: list[str], outputs: 
     return u, y
 
 
+def _gaps(steps: Floats, period: float, depth: int) -> Table:
+    gaps = np.maximum(np.rint(np.minimum(steps, period * (depth + 2)) / period) - 1, 0).astype(np.int64)
+    return np.where(gaps > depth, BREAK, gaps)
+
+
 def as_gaps(t: Any, rows: int, period: float | None, previous: float | None, depth: int) -> tuple[Table, float]:
     """The unmeasured periods before each sample, and the last sample's time."""
     if period is None:
@@ -82,5 +87,15 @@ def as_gaps(t: Any, rows: int, period: float | None, previous: float | None, dep
     if (wrong := steps[int(previous is None) :] <= 0).any():
         message = "must be later than the time before it; after a clock was reset, declare a break with restart"
         raise InputError("t", message, int(wrong.argmax()) + (previous is None))
-    gaps = np.maximum(np.rint(np.minimum(steps, period * (depth + 2)) / period) - 1, 0).astype(np.int64)
-    return np.where(gaps > depth, BREAK, gaps), float(times[-1])
+    return _gaps(steps, period, depth), float(times[-1])
+
+
+def filled_periods(t: Any, period: float, previous: float | None, depth: int) -> int:
+    """How many unmeasured periods lie in the gaps of `t`. It refuses nothing, and leaves that to `as_gaps`."""
+    try:
+        times = _numbers("t", t).ravel()
+    except InputError:
+        return 0
+    times = times[np.abs(times) <= MAGNITUDE]
+    steps = np.diff(times, prepend=times[:1] if previous is None else previous)
+    return int(np.maximum(_gaps(np.maximum(steps, 0), period, depth), 0).sum())

@@ -11,5 +11,13 @@ class InputError(ValueError):
         self.message = message
 
 
+class TooNewError(InputError):
+    """A snapshot from a later release. It is not damaged, and that release can open it."""
+
+    def __init__(self, version: int, known: int) -> None:
+        super().__init__("snapshot.version", f"is {version}, from a newer release; this one reads up to {known}")
+        self.version = version
+
+
 class NotMeasuredError(RuntimeError):
     """There is nothing to predict from, since an output has never been measured."""

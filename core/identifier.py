@@ -5,20 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from livesysid.core import snapshot
-from livesysid.core.columns import Signals, as_array, as_gaps, as_samples, check_size
-from livesysid.core.diagnostics import diagnostics
-from livesysid.core.engine import NO_GAPS, Engine
-from livesysid.core.errors import InputError
-from livesysid.core.forecast import Forecast, forecast
+from livesysid.core.columns import Signals, as_array, as_gaps, as_samples, check_size, filled_periods
+from livesysid.core.errors import InputError, TooNewError
+from livesysid.core.insight.diagnostics import diagnostics
+from livesysid.core.insight.linearize import linearize
+from livesysid.core.insight.rules import rules
 from livesysid.core.jit import Floats
-from livesysid.core.linearize import linearize
-from livesysid.core.plan import plan_for
-from livesysid.core.rules import rules
-from livesysid.core.stream import BREAK
+from livesysid.core.runtime import snapshot
+from livesysid.core.runtime.engine import NO_GAPS, Engine
+from livesysid.core.runtime.forecast import Forecast, forecast
+from livesysid.core.runtime.plan import plan_for
+from livesysid.core.runtime.stream import BREAK
 from livesysid.schema import limits
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
-from livesysid.schema.snapshot import Snapshot
+from livesysid.schema.snapshot import VERSION, Snapshot
 from livesysid.schema.spec import ResolvedSpec, Spec
 
 History = tuple[Signals, Signals]
@@ -55,6 +55,8 @@ class Identifier:
 
     @classmethod
     def from_snapshot(cls, document: Snapshot | Mapping[str, Any]) -> Self:
+        if isinstance(document, Mapping) and isinstance(version := document.get("version"), int) and version > VERSION:
+            raise TooNewError(version, VERSION)
         return cls._of(snapshot.from_document(Snapshot.model_validate(document)))
 
     @classmethod
@@ -90,8 +92,14 @@ class Identifier:
         engine = self._engine
         return sum(array.nbytes for part in (engine.learned, engine.live, engine.plan.wiring) for array in part)
 
-    def is_quick(self, rows: int) -> bool:
-        """Whether learning or forecasting this many rows takes less than about a millisecond."""
+    def is_quick(self, rows: int, t: Any = None) -> bool:
+        """Whether learning or forecasting this many rows takes less than about a millisecond.
+
+        With their times `t`, it also counts the periods that their gaps would fill.
+        """
+        clock, plan = self._engine.clock, self._engine.plan
+        if t is not None and self.spec.sample_time is not None and rows * plan.cost < QUICK:
+            rows += filled_periods(t, self.spec.sample_time, clock["time"] if clock["timed"] else None, plan.depth)
         progress = self._engine.progress
         reviews = progress["remembered"] + rows > progress["review_at"] and self.learning
         return not reviews and rows * self._engine.plan.cost < QUICK

@@ -13,6 +13,8 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
+from livesysid.schema import limits
+
 Floats = NDArray[np.float64]
 Table = NDArray[Any]
 """An array of rows. A plain class with annotated fields declares the row."""
@@ -66,9 +68,12 @@ def in_python(function: Function) -> Function:
 @cache
 def _cache_folder() -> str:
     # Numba notices a change only in the entry point's own file, so the folder is named after all the sources.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    # The schema's limits are compiled in too. Nor does Numba's own key tell whether bounds are checked.
+    sources = [path for package in (__file__, limits.__file__) for path in sorted(Path(package).parent.rglob("*.py"))]
+    stamp = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    stamp.update(b"checked" if cast(Any, numba.config).BOUNDSCHECK else b"")
     base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("livesysid")
-    return str(Path(base, hashlib.sha256(sources).hexdigest()[:16]))
+    return str(Path(base, stamp.hexdigest()[:16]))
 
 
 def entry(function: Function) -> Function:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from livesysid.core import kalman
+from livesysid.core.learners import kalman
 
 NUDGE = 1e-30
 

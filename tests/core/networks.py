@@ -3,7 +3,7 @@
 import numpy as np
 
 from livesysid.core import Identifier
-from livesysid.core.probe import probe
+from livesysid.core.insight.probe import probe
 
 UNIT = {"u": (-1, 1), "y": (-1, 1)}
 """With these ranges, the networks see the signals as they are."""

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from livesysid.core import Identifier
-from livesysid.core.resolve import KINDS
-from livesysid.core.wiring import LEARNERS as LEARNER_KINDS
+from livesysid.core.planning.resolve import KINDS
+from livesysid.core.planning.wiring import LEARNERS as LEARNER_KINDS
 from livesysid.schema.spec import ResolvedSpec
 from tests.core.networks import CONSEQUENTS, LEARNERS, assert_gradients_match_finite_differences
 from tests.core.plants import lag, noise, uniform

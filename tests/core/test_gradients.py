@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from livesysid.core.probe import probe
+from livesysid.core.insight.probe import probe
 from tests.core.networks import CONSEQUENTS, DIAMOND, assert_gradients_match_finite_differences, random_blocks, unscaled
 from tests.core.plants import uniform
 

@@ -101,3 +101,14 @@ def test_time_may_go_back_only_at_a_break():
     assert model.next_offset == 3
     with pytest.raises(InputError, match="sample_time"):
         new("arx").learn([0], [0], t=[0])
+
+
+def test_is_quick_counts_the_periods_that_gaps_fill():
+    model = new("arx", sample_time=2, lags={"u": [500]})
+    model.learning = False
+    rows = np.arange(100.0)
+    assert model.is_quick(100)
+    assert model.is_quick(100, 2 * rows)
+    assert not model.is_quick(100, 1000 * rows)
+    assert model.is_quick(100, 5000 * rows), "a break fills nothing"
+    assert model.is_quick(3, [5.0, None, 1.0]), "bad times are for `learn` to refuse"

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
-from livesysid.core import Identifier, InputError
+from livesysid.core import Identifier, InputError, TooNewError
 from tests.core.plants import KINDS, lag, new, trained, uniform
 
 
@@ -54,7 +53,7 @@ def test_a_damaged_document_is_refused_by_name(name, values):
 
 
 def test_a_document_from_a_newer_release_is_refused():
-    with pytest.raises(ValidationError, match="version"):
+    with pytest.raises(TooNewError, match="version"):
         Identifier.from_snapshot(document(new()) | {"version": 1000})
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.papers.plants import HIERARCHY, rational
 from livesysid.core import Identifier
-from livesysid.core.kalman import CAP_EVERY
+from livesysid.core.learners.kalman import CAP_EVERY
 from tests.core import naive
 from tests.core.networks import DIAMOND, LEARNERS, covariance, unscaled
 from tests.core.plants import errors, lag, noise, rms, uniform

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.papers.plants import HIERARCHY, rational
-from livesysid.core.blend import TRAINED
+from livesysid.core.committee.blend import TRAINED
 from tests.core import naive
 from tests.core.networks import DIAMOND, LEARNERS, covariance, random_blocks, unscaled
 from tests.core.plants import lag, noise, uniform

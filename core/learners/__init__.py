@@ -1,0 +1,1 @@
+"""The laws that move a network's parameters: `gradient`, `stable` and `kalman`."""

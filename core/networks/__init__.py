@@ -1,0 +1,1 @@
+"""The papers' networks on lags, as a kind of member."""

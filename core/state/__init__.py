@@ -1,0 +1,1 @@
+"""How state is declared, stored and upgraded."""
