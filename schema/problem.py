@@ -1,6 +1,23 @@
 """Errors as RFC 9457 problem details."""
 
+from enum import StrEnum
+
 from livesysid.schema.base import Message
+
+
+class ProblemType(StrEnum):
+    """Tells apart the problems that share a status. Any other is `about:blank`."""
+
+    ID_TAKEN = "/problems/id-taken"
+    OFFSET_GAP = "/problems/offset-gap"
+    SAMPLES_DIFFER = "/problems/samples-differ"
+    NOT_MEASURED = "/problems/not-measured"
+    NO_SAMPLES = "/problems/no-samples"
+    RETRAIN_STOPPED = "/problems/retrain-stopped"
+    AUTOMATIC_SNAPSHOT = "/problems/automatic-snapshot"
+    TOO_MANY_SNAPSHOTS = "/problems/too-many-snapshots"
+    TOO_NEW = "/problems/too-new"
+    DAMAGED = "/problems/damaged"
 
 
 class Fault(Message):
@@ -13,6 +30,7 @@ class Fault(Message):
 
 class Problem(Message):
     type: str = "about:blank"
+    """Such as `/problems/offset-gap`, where the status alone does not say what to do."""
     title: str
     status: int
     detail: str

@@ -79,6 +79,17 @@ class Retrained(Message):
     """Samples in one pass."""
 
 
+class RunningRetrain(Message):
+    passes: int
+    started: datetime
+    progress: float
+    """From 0 to 1. It is 0 while the retrain waits for an earlier one."""
+
+
+class RetrainList(Message):
+    retrains: list[RunningRetrain]
+
+
 class NewSnapshot(Message):
     label: Name | None = None
 

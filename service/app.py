@@ -10,6 +10,7 @@ from starlette.middleware.cors import CORSMiddleware
 from livesysid.core import prepare
 from livesysid.service import page, problems
 from livesysid.service.access import Access
+from livesysid.service.budget import Budget
 from livesysid.service.gate import Gate
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.registry import Registry
@@ -28,7 +29,7 @@ and ask for forecasts. The examples build on one another, starting from **create
 
 def create_app(settings: Settings) -> FastAPI:
     """Migrates the database and loads the kernels, so that the first request waits for neither."""
-    database, metrics = Database(settings.database.get_secret_value()), Metrics()
+    database, metrics = Database(settings.database.get_secret_value(), settings.database_timeout), Metrics()
     database.open(settings.database_wait)
     prepare()
 
@@ -36,9 +37,10 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         registry = Registry(Backend(settings, database, metrics))
         try:
-            yield {"registry": registry}
+            yield {"registry": registry, "budget": Budget()}
             await registry.close()
         finally:
+            database.abandon()
             registry.backend.close()
             database.close()
 
@@ -53,13 +55,15 @@ def create_app(settings: Settings) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.database_name = database.name
-    # `include_router` would put FastAPI's own handler back in front of each route.
-    for module in (samples, sessions, model, snapshots, health):
-        app.router.routes += module.router.routes
+    # The hot path is matched first, and without a router in between.
+    app.router.routes += samples.hot.routes
+    routers = [module.router for module in (samples, sessions, model, snapshots, health)]
+    for router in routers:
+        app.include_router(router)
     app.router.routes.append(stream.route)
     page.mount(app)
     openapi.describe(app)
-    problems.handle_in(app)
+    problems.handle_in(app, [route for router in (samples.hot, *routers) for route in router.routes])
     app.add_middleware(Gate, Access(settings, database), metrics, settings.access_log)
     if settings.allowed_origins:
         app.add_middleware(

@@ -1,10 +1,9 @@
 """Reading and parsing what clients send, within the limits."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
@@ -12,22 +11,21 @@ from starlette.types import Receive, Scope
 
 from livesysid.core import InputError
 from livesysid.schema import limits
-from livesysid.service.errors import TooLargeError, TooSlowError, UnavailableError
+from livesysid.schema.forecasts import ForecastRequest, Origin
+from livesysid.schema.samples import History, Measurement
+from livesysid.schema.sessions import Creation
+from livesysid.service import budget
+from livesysid.service.budget import BYTES_PER_VALUE, SMALL, Claim
+from livesysid.service.errors import TooLargeError, TooSlowError
+from livesysid.service.threads import Threads
 
 M = TypeVar("M", bound=BaseModel)
 
-SMALL = 64 * 1024
-"""Bytes that are quicker to parse than to hand to a thread, and too few to count against the budget."""
-BUDGET = 400 * 2**20
-"""Memory for all the larger requests in flight."""
-BYTES_PER_ITEM = 100
-"""About what a value costs on its way through, however briefly it was written."""
-SILENCE = 30
-"""Seconds for which a large body may pause, since it holds some of the budget."""
 STRUCTURES = 250_000
 """Lists, objects and strings in one body."""
 MANY_FAULTS = 10_000
 """Pydantic lists all of a body's faults or none, and holds the GIL meanwhile."""
+COUNTED_AT_ONCE = 2**18
 
 
 def _check_size(size: int) -> None:
@@ -35,7 +33,7 @@ def _check_size(size: int) -> None:
         raise TooLargeError(f"A body may have at most {limits.BODY} bytes. Send smaller batches.")
 
 
-def is_small(scope: Scope) -> bool:
+def _is_small(scope: Scope) -> bool:
     """A chunked body does not say, so it is taken to be large."""
     for name, value in scope["headers"]:
         if name == b"content-length":
@@ -46,25 +44,16 @@ def is_small(scope: Scope) -> bool:
     return True
 
 
-class Budget:
-    def __init__(self) -> None:
-        self.free = BUDGET
-
-    @contextmanager
-    def claim(self, values: int) -> Iterator["Claim"]:
-        claim = Claim(self, values)
-        try:
-            yield claim
-        finally:
-            self.free += claim.held
-
-
-class Claim:
+class Tally:
     """Counts a body as it arrives, so that one past a limit is refused before any of it is parsed."""
 
-    def __init__(self, budget: Budget, values: int) -> None:
-        self._budget, self._most_values = budget, values
-        self._size = self._values = self._structures = self.held = 0
+    def __init__(self, most_values: int = limits.VALUES) -> None:
+        self._most_values = most_values
+        self._size = self._values = self._structures = 0
+
+    @property
+    def cost(self) -> int:
+        return self._size + BYTES_PER_VALUE * (self._values + self._structures)
 
     def add(self, chunk: bytes) -> None:
         self._size += len(chunk)
@@ -76,25 +65,29 @@ class Claim:
             raise TooLargeError(f"A body may hold at most {self._most_values} values. Send smaller batches.")
         if self._structures > STRUCTURES:
             raise TooLargeError(f"A body may hold at most {STRUCTURES} lists, objects and strings.")
-        more = self._size + BYTES_PER_ITEM * (self._values + self._structures) - self.held
-        if more > self._budget.free:
-            raise UnavailableError("Too many large requests are in flight. Send this one again.")
-        self._budget.free -= more
-        self.held += more
 
 
-async def read(receive: Receive, claim: Claim | None) -> bytes:
+def cost(body: bytes) -> int:
+    """Of a body that came whole. A thread can pass on the GIL between its parts."""
+    tally = Tally()
+    for start in range(0, len(body), COUNTED_AT_ONCE):
+        tally.add(body[start : start + COUNTED_AT_ONCE])
+    return tally.cost
+
+
+async def _read(receive: Receive, claim: Claim, tally: Tally | None) -> bytes:
     chunks = []
     while True:
         try:
-            message = await (asyncio.wait_for(receive(), SILENCE) if claim else receive())
+            message = await (asyncio.wait_for(receive(), budget.SILENCE) if tally else receive())
         except TimeoutError:
-            raise TooSlowError(f"The body stopped for {SILENCE} seconds.") from None
+            raise TooSlowError(f"The body stopped for {budget.SILENCE} seconds.") from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect("The client left before the body was complete.")
         chunks.append(message["body"])
-        if claim:
-            claim.add(message["body"])
+        if tally:
+            tally.add(message["body"])
+            claim.hold(tally.cost)
         if not message.get("more_body"):
             return b"".join(chunks)
 
@@ -108,3 +101,29 @@ def parse(kind: type[M], body: bytes) -> M:
             raise InputError("body", f"has {error.error_count()} faults; send a part of it to see them") from None
         faults = error.errors(include_url=False, include_context=False, include_input=False)
         raise RequestValidationError(faults) from None
+
+
+def _signals(message: BaseModel | None) -> list[dict[str, Any]]:
+    if isinstance(message, History):
+        return [message.u, message.y]
+    if isinstance(message, Measurement):
+        return [message.y]
+    futures = [message.u or {}, *(message.candidates or ())] if isinstance(message, ForecastRequest) else []
+    return futures + _signals(message.history) if isinstance(message, Origin) else []
+
+
+def parse_large(kind: type[M], body: bytes) -> M:
+    """Its columns become arrays. Lists take four times the memory, and the event loop would have to free them."""
+    message = parse(kind, body)
+    for columns in _signals(message):
+        for name in columns:
+            columns[name] = np.array(columns[name], np.float64)
+    return message
+
+
+async def receive(kind: type[M], scope: Scope, receive: Receive, threads: Threads) -> M:
+    claim: Claim = scope["state"]["claim"]
+    if _is_small(scope):
+        return parse(kind, await _read(receive, claim, None))
+    tally = Tally(limits.STATE if kind is Creation else limits.VALUES)
+    return await threads.run(parse_large, kind, await _read(receive, claim, tally))

@@ -1,4 +1,4 @@
-"""The one middleware: it lets a request in, and then counts and logs it."""
+"""The one middleware: it lets a request in, lends it memory, and then counts and logs it."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from livesysid.service import problems
 from livesysid.service.access import Access
+from livesysid.service.budget import Claim
 from livesysid.service.errors import ServiceError, UnavailableError
 from livesysid.service.metrics import Metrics
 
@@ -34,6 +35,7 @@ class Gate:
             status = message.get("status", status)
             await send(message)
 
+        claim = scope["state"]["claim"] = Claim(scope["state"]["budget"])
         try:
             await app(scope, receive, noting_status)
         except asyncio.CancelledError:
@@ -43,6 +45,7 @@ class Gate:
             stopping = UnavailableError("The service is shutting down. Send the request again.")
             await problems.respond(stopping)(scope, receive, noting_status)
         finally:
+            claim.release()
             status = status or 500
             seconds = perf_counter() - began
             self._metrics.answered(scope["method"], getattr(scope.get("route"), "path", "other"), status, seconds)

@@ -31,6 +31,7 @@ class Settings(BaseSettings):
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     database: SecretStr = SecretStr("sqlite:///livesysid.db")
     database_wait: Annotated[float, Field(ge=0)] = 30
+    database_timeout: Annotated[float, Field(ge=0.1, le=3600)] = 10
     api_key: Keys = []
     read_key: Keys = []
     allowed_hosts: Names = []

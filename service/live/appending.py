@@ -1,11 +1,11 @@
 """A sample's way to the disk: compare with what is stored, learn, commit."""
 
-from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
 
-from livesysid.core import Identifier, InputError
+from livesysid.core import InputError
+from livesysid.schema.problem import ProblemType
 from livesysid.schema.samples import Acknowledgement, Batch
 from livesysid.service.errors import ConflictError, GoneError, NotFoundError
 from livesysid.service.live.batches import Floats, Table, as_table, by_name
@@ -63,28 +63,15 @@ async def _append(state: State, batch: Batch, key: int | None) -> Appended:
 
 async def _learn_and_commit(state: State, table: Table) -> Floats:
     backend, rows = state.backend, len(table.y)
-    # Losing a race with the live model would cost a whole recovery.
-    model, state.ahead = (state.model.copy(), False) if state.contended else (state.model, True)
-    try:
-        predicted, seconds = await backend.threads_for(rows).run_unless(model.is_quick(rows), _learn, model, table)
-    except InputError:
-        state.ahead = False
-        raise
-    head, blocks = samples.extend(
-        state.head, Samples(state.head.next_offset, _records(state, table, predicted), table.stamps)
+    lesson, predicted = await state.learn(
+        lambda model: model.learn(table.u, table.y, table.t, table.restart),
+        backend.threads_for(rows),
+        state.model.is_quick(rows),
     )
-    await backend.committer.append(head, blocks)
-    state.head, state.model, state.ahead = head._replace(revision=head.revision + 1), model, False
-    state.replay_seconds += seconds
+    new = Samples(state.head.next_offset, _records(state, table, predicted), table.stamps)
+    await state.commit(lesson, *samples.extend(state.head, new))
     backend.metrics.samples.inc(rows)
-    if state.snapshot_due:
-        await state.checkpoint()
     return predicted
-
-
-def _learn(model: Identifier, table: Table) -> tuple[Floats, float]:
-    began = thread_time()
-    return model.learn(table.u, table.y, table.t, table.restart), thread_time() - began
 
 
 def _records(state: State, table: Table, predicted: Floats) -> Records:
@@ -102,7 +89,9 @@ async def _stored_predictions(state: State, start: int, table: Table) -> Floats:
     """For the rows that are a retry, once they are found to be just that."""
     head, expected = state.head, state.head.next_offset
     if start > expected:
-        raise ConflictError(f"Offset {start} would leave a gap: the next sample is {expected}.", expected)
+        raise ConflictError(
+            ProblemType.OFFSET_GAP, f"Offset {start} would leave a gap: the next sample is {expected}.", expected
+        )
     if start < head.first_offset:
         raise GoneError(
             f"Samples before {head.first_offset} are not stored, so this retry cannot be checked.", expected
@@ -117,6 +106,7 @@ async def _stored_predictions(state: State, start: int, table: Table) -> Floats:
         if differs.any():
             row, column = np.argwhere(differs.reshape(len(old), -1))[0]
             raise ConflictError(
+                ProblemType.SAMPLES_DIFFER,
                 f"{names[column]}, row {row}: differs from the stored sample {start + row}. "
                 f"The next sample is {expected}.",
                 expected,

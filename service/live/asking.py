@@ -1,6 +1,7 @@
 """Questions to a model. None of them changes it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from livesysid.core import Identifier, InputError
 from livesysid.schema import limits
 from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest, Origin, Path
 from livesysid.schema.insight import Linearization, Rules
+from livesysid.schema.problem import ProblemType
 from livesysid.service.errors import ConflictError
 from livesysid.service.live import recovery
 from livesysid.service.live.batches import by_name
@@ -24,7 +26,10 @@ async def _pinned(state: State, id: int) -> Identifier:
     if not (state.pinned and state.pinned[0] == id):
         stored = await state.backend.database.look(snapshots.get, state.head, id)
         if stored.automatic:
-            raise ConflictError(f"Snapshot {id} is automatic and will be pruned. Save one, and pin that.")
+            raise ConflictError(
+                ProblemType.AUTOMATIC_SNAPSHOT,
+                f"Snapshot {id} is automatic and will be pruned. Save one, and pin that.",
+            )
         state.pinned = id, await state.backend.work.run(recovery.decode, stored)
     return await adopting(state, state.pinned[1])
 
@@ -68,11 +73,29 @@ def _path(outputs: list[str], forecast: Arrays) -> Path:
     )
 
 
-def _forecast(request: ForecastRequest, model: Identifier) -> Forecast | CandidateForecasts:
-    outputs, history = model.spec.outputs, _history(request)
-    if _steps(request) * len(outputs) > limits.VALUES:
+def _values(request: ForecastRequest, model: Identifier) -> int:
+    if (values := _steps(request) * len(model.spec.outputs)) > limits.VALUES:
         field = "candidates" if request.candidates else "u" if request.u else "horizon"
         raise InputError(field, f"asks for more than {limits.VALUES} values, counted as steps times outputs")
+    return values
+
+
+async def forecast_values(session: LiveSession, request: ForecastRequest) -> int:
+    """Steps times outputs."""
+
+    async def stored(state: State) -> int:
+        return _values(request, state.model)
+
+    if session.state:
+        # A refusal must not rest on a session that was deleted elsewhere.
+        with suppress(InputError):
+            return _values(request, session.state.model)
+    return await session.run(stored)
+
+
+def _forecast(request: ForecastRequest, model: Identifier) -> Forecast | CandidateForecasts:
+    outputs, history = model.spec.outputs, _history(request)
+    _values(request, model)
     if request.candidates is None:
         one = model.predict(request.u, request.horizon, request.measured, history, request.level)
         path = dict(_path(outputs, one))

@@ -2,7 +2,6 @@
 
 import os
 
-from livesysid.service.bodies import Budget
 from livesysid.service.metrics import Metrics
 from livesysid.service.settings import Settings
 from livesysid.service.store.appends import Committer
@@ -18,9 +17,11 @@ class Backend:
         self.database = database
         self.metrics = metrics
         self.committer = Committer(database)
-        self.bodies = Budget()
         self.work = Threads(8, "work")
         self._long_work = Threads(8, "long")
+        # These two kinds of work hold the GIL, so more threads would only take it from the event loop more often.
+        self.json_work = Threads(1, "json")
+        self.late_work = Threads(1, "late")
         # Retrains take turns, and leave a core for everything else.
         self.retraining = Threads(max(1, min(4, (os.cpu_count() or 1) - 1)), "retrain")
 
@@ -28,6 +29,6 @@ class Backend:
         return self._long_work if rows > MANY_ROWS else self.work
 
     def close(self) -> None:
-        for threads in (self.work, self._long_work, self.retraining):
+        for threads in (self.work, self._long_work, self.json_work, self.late_work, self.retraining):
             threads.shutdown(cancel_futures=True)
         self.committer.close()

@@ -52,6 +52,6 @@ def as_table(model: Identifier, batch: Batch) -> Table:
     return Table(u, y, t, [time if isinstance(time, str) else "" for time in batch.t], batch.restart)
 
 
-def by_name(names: list[str], array: Floats) -> dict[str, list[Any]]:
-    """NaN is left in, and becomes null when a message is written."""
-    return dict(zip(names, array.T.tolist(), strict=True))
+def by_name(names: list[str], array: Floats) -> dict[str, Any]:
+    """Columns for a message. They stay arrays until `replies` writes them, with null for NaN."""
+    return dict(zip(names, array.T, strict=True))

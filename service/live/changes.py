@@ -1,16 +1,13 @@
-"""Changes other than new samples. Each works on a copy of the model, and commits a snapshot of its result."""
+"""Changes that no replay could repeat. Each works on a copy of the model, and commits a snapshot of its result."""
 
-import numpy as np
 from sqlalchemy import Connection
 
 from livesysid.core import Identifier
-from livesysid.schema.samples import Measured, Measurement
 from livesysid.schema.sessions import SnapshotInfo
-from livesysid.service.errors import GoneError
 from livesysid.service.live import recovery
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
-from livesysid.service.store import samples, snapshots
+from livesysid.service.store import retrains, snapshots
 from livesysid.service.store.heads import Head
 
 
@@ -24,33 +21,6 @@ async def set_learning(session: LiveSession, learning: bool) -> None:
     await session.run(operation)
 
 
-async def measure(session: LiveSession, measurement: Measurement) -> Measured:
-    async def operation(state: State) -> Measured:
-        head, start = state.head, measurement.offset
-        if start < head.first_offset:
-            raise GoneError(f"Samples before {head.first_offset} are not stored.")
-        stored = await state.read(start, start + max(map(len, measurement.y.values()), default=0))
-        records, outputs = stored.records.copy(), state.model.spec.outputs
-        y = {name: np.array(column, np.float64) for name, column in measurement.y.items()}
-        known = [(y[name], j) for j, name in enumerate(outputs) if name in y and len(y[name]) == len(records)]
-        repeated = False
-        for column, j in known:
-            # A retry must not be refused for having succeeded.
-            again = records["late"][:, j] & (column == records["y"][:, j])
-            column[again], repeated = np.nan, repeated or bool(again.any())
-        if repeated and len(known) == len(y) and all(np.isnan(column).all() for column in y.values()):
-            return Measured(next_offset=head.next_offset, learned=0)
-        model = state.model.copy()
-        learned = await state.backend.work.run(model.measure, start, y)
-        for column, j in known:
-            given = ~np.isnan(column)
-            records["y"][given, j], records["late"][given, j] = column[given], True
-        await state.change(model, lambda c, head: samples.overwrite(c, head, stored._replace(records=records)))
-        return Measured(next_offset=head.next_offset, learned=learned)
-
-    return await session.run(operation)
-
-
 async def adopting(state: State, source: Identifier) -> Identifier:
     """A copy of the live model with what the source has learned."""
     model = state.model.copy()
@@ -59,21 +29,28 @@ async def adopting(state: State, source: Identifier) -> Identifier:
 
 
 async def restore(session: LiveSession, id: int) -> None:
+    def record(connection: Connection, head: Head) -> Head:
+        # A retrain began from the model that is now given up, and would bring it back.
+        retrains.stop_all(connection, head, by=f"a restore of snapshot {id}")
+        return head._replace(warning=None)
+
     async def operation(state: State) -> None:
         stored = await state.backend.database.look(snapshots.get, state.head, id)
         model = await adopting(state, await state.backend.work.run(recovery.decode, stored))
-        await state.change(model, lambda _, head: head._replace(warning=None))
+        await state.change(model, record)
 
     await session.run(operation)
 
 
-async def save(session: LiveSession, label: str | None) -> SnapshotInfo:
+async def save(session: LiveSession, label: str | None, key: str | None) -> SnapshotInfo:
     async def operation(state: State) -> SnapshotInfo:
+        if key and (earlier := await state.backend.database.look(snapshots.saved_with, state.head, key)):
+            return earlier
         data, saved = await state.backend.work.run(state.model.to_bytes), list[SnapshotInfo]()
 
         def store(connection: Connection, head: Head) -> Head:
-            head = snapshots.save(connection, head, data, label)
-            saved.append(snapshots.newest(connection, head))
+            head = snapshots.save(connection, head, data, label, key)
+            saved.append(snapshots.info(connection, head, head.last_snapshot))
             return head
 
         await state.write(store)

@@ -17,7 +17,7 @@ from livesysid.service.errors import GoneError
 from livesysid.service.live import recovery
 from livesysid.service.live.batches import by_name
 from livesysid.service.live.session import LiveSession
-from livesysid.service.store import samples, sessions, snapshots
+from livesysid.service.store import heads, samples, sessions, snapshots
 from livesysid.service.store.heads import Head
 from livesysid.service.store.samples import Samples
 
@@ -58,6 +58,7 @@ def _page(connection: Connection, id: str, start: int, limit: int) -> SamplePage
 
 async def page(session: LiveSession, start: int, limit: int) -> SamplePage:
     backend = session.backend
+    backend.database.refuse_if_away()
     return await backend.work.run(lambda: backend.database.reading(_page, session.id, start, limit))
 
 
@@ -106,9 +107,12 @@ async def as_csv(session: LiveSession, start: int, limit: int) -> AsyncIterator[
     return pieces()
 
 
-async def snapshot(session: LiveSession, id: int) -> Snapshot:
+async def stored_snapshot(session: LiveSession, id: int) -> snapshots.Stored:
     def query(connection: Connection) -> snapshots.Stored:
-        return snapshots.get(connection, sessions.head_and_spec(connection, session.id)[0], id)
+        return snapshots.get(connection, heads.get(connection, session.id), id)
 
-    stored = await session.backend.database.read(query)
+    return await session.backend.database.read(query)
+
+
+async def document(session: LiveSession, stored: snapshots.Stored) -> Snapshot:
     return await session.backend.work.run(lambda: recovery.decode(stored).snapshot())

@@ -11,16 +11,19 @@ from sqlalchemy import Connection
 
 from livesysid.core import Identifier
 from livesysid.schema.sessions import ID_PATTERN, NewSession, Session, SessionFromSnapshot
+from livesysid.service.errors import ServiceError
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
-from livesysid.service.store import heads, sessions, snapshots
+from livesysid.service.store import heads, removal, sessions, snapshots
 from livesysid.service.store.heads import Head
 
 WORTH_SAVING = 0.02
 """Seconds of replay that make it cheaper to snapshot a session as it leaves memory."""
 SAVING_AT_ONCE = 8
 SHUTDOWN_SECONDS = 10
+SWEEP_EVERY = 600
+"""Seconds between looks for a deleted session whose rows another process, or an outage, has left behind."""
 
 
 class Registry:
@@ -30,6 +33,8 @@ class Registry:
         self._bytes = 0
         self._budget = backend.settings.memory_mb * 2**20
         self._saving = set[asyncio.Task[None]]()
+        self._removed = asyncio.Event()
+        self._sweeping = asyncio.create_task(self._sweep())
         backend.metrics.live_sessions.set_function(lambda: len(self._live))
         backend.metrics.live_bytes.set_function(lambda: self._bytes)
 
@@ -94,15 +99,28 @@ class Registry:
         return description
 
     async def delete(self, session: LiveSession) -> None:
-        await self.backend.database.write(sessions.remove, session.id)
+        await self.backend.database.write(removal.remove, session.id)
         session.state = None
+        self._removed.set()
+
+    async def _sweep(self) -> None:
+        database = self.backend.database
+        while True:
+            self._removed.clear()
+            with suppress(ServiceError):
+                while (key := await database.look(removal.next_removed)) is not None:
+                    await database.write(removal.sweep, key)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._removed.wait(), SWEEP_EVERY)
 
     async def close(self) -> None:
         """Snapshots the sessions with the longest replays first, for as long as a shutdown can wait."""
+        self._sweeping.cancel()
         states = [s.state for s in self._live.values() if s.state and not s.users and not s.state.ahead]
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, ServiceError):
             async with asyncio.timeout(SHUTDOWN_SECONDS):
                 await asyncio.gather(*self._saving)
                 for state in sorted(states, key=lambda state: -state.replay_seconds):
                     if state.unsaved:
+                        self.backend.database.refuse_if_away()
                         await state.checkpoint()

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from livesysid.core import InputError, NotMeasuredError
+from livesysid.schema.sessions import Retrained
 from livesysid.service.errors import ServiceError, StaleError, UnavailableError
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.state import State, load
-from livesysid.service.store import heads
 
 T = TypeVar("T")
 ATTEMPTS = 30
@@ -25,6 +25,8 @@ class LiveSession:
         self.users = 0
         self.counted_bytes = 0
         self.retraining = asyncio.Lock()
+        self.retrains: dict[object, tuple[asyncio.Task[Retrained], set[asyncio.Task[None]]]] = {}
+        """By key, each retrain that has been asked for here, and the clients that wait for it."""
         self.copies = asyncio.Semaphore(COPIES)
         self._lock = asyncio.Lock()
 
@@ -34,6 +36,7 @@ class LiveSession:
         The lock is held until the commit, so no request sees what is not yet stored. An operation that `trusts` the
         state in memory is sure to write, so its compare-and-swap can stand in for reading the revision first.
         """
+        self.backend.database.refuse_if_away()
         async with self._lock:
             for attempt in range(ATTEMPTS):
                 state = self.state
@@ -48,13 +51,10 @@ class LiveSession:
                         raise
         raise UnavailableError("Other replicas keep changing this session. Send the request again.")
 
-    async def _is_current(self, state: State) -> bool:
-        return await self.backend.database.glance(heads.is_current, state.head)
-
     async def _current(self) -> State:
         old = self.state
         sound = None if old is None or old.ahead else old
-        if sound is not None and await self._is_current(sound):
+        if sound is not None and await sound.is_current():
             sound.contended = max(0, sound.contended - 1)
             return sound
         self.state = None

@@ -2,15 +2,13 @@
 
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from sqlalchemy import select
 
 from livesysid.schema.health import Health
-from livesysid.service.routes import lean
-from livesysid.service.routes.lean import Sessions
+from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import refusing
-from livesysid.service.store.tables import heads
+from livesysid.service.routes.routing import Sessions
 
-router = lean.router("operations", prefix="")
+router = routing.router("operations", prefix="")
 
 
 @router.get("/healthz")
@@ -21,8 +19,9 @@ async def get_health() -> Health:
 
 @router.get("/readyz", responses=refusing(503))
 async def get_readiness(registry: Sessions) -> Health:
-    """The database answers too."""
-    await registry.backend.database.look(lambda connection: connection.scalar(select(heads.c.session).limit(1)))
+    """The database answers promptly too, and has its tables."""
+    registry.backend.committer.check_ready()
+    await registry.backend.database.check_ready()
     return Health(status="ok")
 
 

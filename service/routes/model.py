@@ -2,18 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import Header, Query
+from fastapi import Query, Request, Response
 
 from livesysid.core import Identifier
 from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
-from livesysid.schema.sessions import Retrain, Retrained
+from livesysid.schema.sessions import Retrain, Retrained, RetrainList
 from livesysid.service.live import asking, retraining
-from livesysid.service.routes import lean
-from livesysid.service.routes.lean import Live
+from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import examples, refusing
+from livesysid.service.routes.routing import IdempotencyKey, Live, Reply
+from livesysid.service.store import retrains
 
-router = lean.router("model")
+router = routing.router("model")
 
 _FORECASTS = examples(
     two_steps={"u": {"heater": [55, 55]}},
@@ -21,27 +22,32 @@ _FORECASTS = examples(
     from_history={"u": {"heater": [55]}, "history": {"u": {"heater": [40, 40]}, "y": {"temp": [21.3, 21.4]}}},
 )
 _POINTS = examples(present_point={}, steady_point={"u": {"heater": 50}, "y": {"temp": 21.5}})
-_IDEMPOTENCY_KEY = Header(pattern=r"^[ -~]{1,200}$", description="Repeating a key returns the first result.")
+_RULE_VALUES = 100
+"""About what one rule weighs in a reply, with its sentence."""
 
 
-@router.post("/{id}/predict", responses=refusing(409))
-async def predict(session: Live, body: Annotated[ForecastRequest, _FORECASTS]) -> Forecast | CandidateForecasts:
+@router.post("/{id}/predict", response_model=Forecast | CandidateForecasts, responses=refusing(409))
+async def predict(session: Live, reply: Reply, body: Annotated[ForecastRequest, _FORECASTS]) -> Response:
     """One step for each future input, with a band. Nothing changes."""
-    return await asking.predict(session, body)
+    values = await asking.forecast_values(session, body)
+    reply.expect(values)
+    return await reply.write(await asking.predict(session, body), values)
 
 
-@router.post("/{id}/linearize", responses=refusing(409))
-async def linearize(session: Live, body: Annotated[LinearizeRequest, _POINTS]) -> Linearization:
+@router.post("/{id}/linearize", response_model=Linearization, responses=refusing(409))
+async def linearize(session: Live, reply: Reply, body: Annotated[LinearizeRequest, _POINTS]) -> Response:
     """A discrete state-space model about the present point, or a given one."""
-    return await asking.linearize(session, body)
+    model = await asking.linearize(session, body)
+    return await reply.write(model, len(model.states) ** 2)
 
 
-@router.get("/{id}/rules", responses=refusing(409))
+@router.get("/{id}/rules", response_model=Rules, responses=refusing(409))
 async def get_rules(
-    session: Live, output: Annotated[str | None, Query(description="Only this output's rules.")] = None
-) -> Rules:
+    session: Live, reply: Reply, output: Annotated[str | None, Query(description="Only this output's rules.")] = None
+) -> Response:
     """Each rule as data and as a sentence, in the signals' own units."""
-    return await asking.rules(session, output)
+    found = await asking.rules(session, output)
+    return await reply.write(found, len(found.rules) * _RULE_VALUES)
 
 
 @router.get("/{id}/diagnostics")
@@ -52,9 +58,23 @@ async def get_diagnostics(session: Live) -> Diagnostics:
 
 @router.post("/{id}/retrain", responses=refusing(409))
 async def retrain(
+    request: Request,
     session: Live,
     body: Annotated[Retrain, examples(ten_passes={"passes": 10})],
-    idempotency_key: Annotated[str | None, _IDEMPOTENCY_KEY] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Retrained:
     """More passes over the stored samples, but for frozen periods. Streaming goes on, and the reply comes when done."""
-    return await retraining.retrain(session, body.passes, idempotency_key)
+    # After the body, all that a request can still receive is the news that its client has left.
+    return await retraining.retrain(session, body.passes, idempotency_key, departure=request.receive)
+
+
+@router.get("/{id}/retrain")
+async def list_retrains(session: Live) -> RetrainList:
+    """The retrains that are running or waiting on any replica, the oldest first, with their progress."""
+    return await session.backend.database.read(retrains.listing, session.id)
+
+
+@router.delete("/{id}/retrain", status_code=204)
+async def cancel_retrains(session: Live) -> None:
+    """Stops them all. The model stays as it is, and their requests get 409."""
+    await retraining.cancel(session)

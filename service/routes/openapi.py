@@ -19,8 +19,8 @@ MEANINGS = {
     410: "The samples in question are no longer stored.",
     413: "The body is past a limit.",
     422: "A field is wrong, and nothing has changed.",
-    500: "Stored data is damaged.",
-    503: "The database is unavailable. Try again after `Retry-After` seconds.",
+    500: "Stored data is damaged, or the database lacks a table.",
+    503: "The database is unavailable, or the service is busy. Try again after `Retry-After` seconds.",
 }
 
 

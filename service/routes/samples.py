@@ -7,12 +7,14 @@ from fastapi.responses import StreamingResponse
 
 from livesysid.schema import limits
 from livesysid.schema.samples import Acknowledgement, Batch, Measured, Measurement, SamplePage
-from livesysid.service.live import appending, changes, downloads
-from livesysid.service.routes import lean
-from livesysid.service.routes.lean import Live
+from livesysid.service.live import appending, downloads, measuring
+from livesysid.service.replies import count
+from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import examples, refusing
+from livesysid.service.routes.routing import LeanRoute, Live, Reply
 
-router = lean.router("samples")
+router = routing.router("samples")
+hot = routing.router("samples", route_class=LeanRoute)
 
 Start = Annotated[int, Query(ge=0, le=2**53, description="An offset. Reading begins at the oldest stored one from it.")]
 _BATCHES = examples(
@@ -22,19 +24,20 @@ _BATCHES = examples(
 )
 
 
-@router.post("/{id}/samples", responses=refusing(409, 410))
-async def post_samples(session: Live, body: Annotated[Batch, _BATCHES]) -> Acknowledgement:
+@hot.post("/{id}/samples", response_model=Acknowledgement, responses=refusing(409, 410))
+async def post_samples(session: Live, reply: Reply, body: Annotated[Batch, _BATCHES]) -> Response:
     """Predicts each sample and then learns it. The batch is committed whole before the reply, or not at all."""
     appended = await appending.append(session, body)
-    return appended.acknowledge(0, len(appended.predicted))
+    return await reply.acknowledge(appended.acknowledge(0, len(appended.predicted)), appended.predicted.size)
 
 
-@router.get("/{id}/samples")
+@router.get("/{id}/samples", response_model=SamplePage)
 async def get_samples(
-    session: Live, start: Start = 0, limit: Annotated[int, Query(ge=1, le=limits.BATCH)] = 1000
-) -> SamplePage:
+    session: Live, reply: Reply, start: Start = 0, limit: Annotated[int, Query(ge=1, le=limits.BATCH)] = 1000
+) -> Response:
     """Stored samples, with the predictions that were made for them."""
-    return await downloads.page(session, start, limit)
+    page = await downloads.page(session, start, limit)
+    return await reply.write(page, count(page.u, page.y, page.predicted))
 
 
 @router.get(
@@ -55,4 +58,4 @@ async def post_measurements(
     session: Live, body: Annotated[Measurement, examples(lab_result={"offset": 3, "y": {"temp": 21.9}})]
 ) -> Measured:
     """Fills outputs that were null, and learns each once, against its own sample's regressor."""
-    return await changes.measure(session, body)
+    return await measuring.measure(session, body)

@@ -7,12 +7,12 @@ from fastapi import Query
 from livesysid.schema import limits
 from livesysid.schema.sessions import Creation, Session, SessionChange, SessionPage
 from livesysid.service.live import changes
-from livesysid.service.routes import lean
-from livesysid.service.routes.lean import Live, Sessions
+from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import examples, refusing
+from livesysid.service.routes.routing import Live, Sessions
 from livesysid.service.store import sessions
 
-router = lean.router("sessions")
+router = routing.router("sessions")
 
 _PART_OF_ID = r"^[A-Za-z0-9._-]{0,64}$"
 _CREATIONS = examples(

@@ -2,28 +2,30 @@
 
 from typing import Annotated
 
-from fastapi import Path
+from fastapi import Path, Response
 
 from livesysid.schema.sessions import NewSnapshot, Session, SnapshotInfo, SnapshotList
 from livesysid.schema.snapshot import Snapshot
 from livesysid.service.live import changes, downloads
-from livesysid.service.routes import lean
-from livesysid.service.routes.lean import Live
+from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import examples, refusing
+from livesysid.service.routes.routing import IdempotencyKey, Live, Reply
 from livesysid.service.routes.sessions import get_session
 from livesysid.service.store import snapshots
 
-router = lean.router("snapshots")
+router = routing.router("snapshots")
 
 Number = Annotated[int, Path(ge=0, le=2**53, description="A snapshot's id.", openapi_examples={"first": {"value": 1}})]
 
 
 @router.post("/{id}/snapshots", status_code=201, responses=refusing(409))
 async def save_snapshot(
-    session: Live, body: Annotated[NewSnapshot, examples(labelled={"label": "before the overhaul"})]
+    session: Live,
+    body: Annotated[NewSnapshot, examples(labelled={"label": "before the overhaul"})],
+    idempotency_key: IdempotencyKey = None,
 ) -> SnapshotInfo:
     """Keeps the model as it is now, until the snapshot is deleted."""
-    return await changes.save(session, body.label)
+    return await changes.save(session, body.label, idempotency_key)
 
 
 @router.get("/{id}/snapshots")
@@ -32,10 +34,12 @@ async def list_snapshots(session: Live) -> SnapshotList:
     return SnapshotList(snapshots=await session.backend.database.read(snapshots.listing, session.id))
 
 
-@router.get("/{id}/snapshots/{n}")
-async def get_snapshot(session: Live, n: Number) -> Snapshot:
+@router.get("/{id}/snapshots/{n}", response_model=Snapshot)
+async def get_snapshot(session: Live, reply: Reply, n: Number) -> Response:
     """A self-contained document, from which a session or the library can carry on."""
-    return await downloads.snapshot(session, n)
+    stored = await downloads.stored_snapshot(session, n)
+    reply.expect(values := len(stored.data) // 8)
+    return await reply.write(await downloads.document(session, stored), values)
 
 
 @router.post("/{id}/snapshots/{n}/restore")

@@ -4,14 +4,16 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 
 from fastapi import WebSocket
 from starlette.routing import WebSocketRoute
+from starlette.types import Message
 from starlette.websockets import WebSocketDisconnect
 
-from livesysid.schema.samples import Batch
-from livesysid.service import bodies, problems
+from livesysid.schema.samples import Acknowledgement, Batch
+from livesysid.service import bodies, budget, problems, replies
+from livesysid.service.budget import SMALL, Claim
 from livesysid.service.errors import UnavailableError
 from livesysid.service.live import appending
 from livesysid.service.live.registry import Registry
@@ -72,18 +74,27 @@ class _Stream:
         self._registry: Registry = socket.scope["state"]["registry"]
         self._id: str = socket.path_params["id"]
         self._key: int | None = None
+        self._threads = self._registry.backend.json_work
+        self._claim = Claim(socket.scope["state"]["budget"])
+        self._unread = Claim(socket.scope["state"]["budget"])
+        """For a large reply, which the server takes whole, and holds until the client has read it."""
+        self._unread_until: asyncio.TimerHandle | None = None
         self._backlog: list[bytes] = []
         self._backlog_bytes = 0
         self._ended = False
         self._arrived, self._taken = asyncio.Event(), asyncio.Event()
 
+    def _note(self, message: Message) -> bool:
+        if message["type"] != "websocket.receive":
+            return False
+        self._backlog.append(body := message.get("bytes") or message.get("text", "").encode())
+        self._backlog_bytes += len(body)
+        self._arrived.set()
+        return True
+
     async def _listen(self) -> None:
         try:
-            while (message := await self._socket.receive())["type"] == "websocket.receive":
-                body = message.get("bytes") or message.get("text", "").encode()
-                self._backlog.append(body)
-                self._backlog_bytes += len(body)
-                self._arrived.set()
+            while self._note(await self._socket.receive()):
                 if len(self._backlog) >= BACKLOG_MESSAGES or self._backlog_bytes >= BACKLOG_BYTES:
                     self._taken.clear()
                     await self._taken.wait()
@@ -94,10 +105,13 @@ class _Stream:
     async def _take(self) -> list[bytes]:
         """All that is waiting, or nothing once the client has left."""
         if not (self._backlog or self._ended):
+            self._taken.set()
             self._arrived.clear()
             await self._arrived.wait()
         taken, self._backlog, self._backlog_bytes = self._backlog, [], 0
-        self._taken.set()
+        # After a large message, the socket is read again only once that has been answered.
+        if not taken or len(taken[-1]) < BACKLOG_BYTES:
+            self._taken.set()
         return taken
 
     async def _append(self, run: list[tuple[Batch, int]]) -> None:
@@ -114,19 +128,59 @@ class _Stream:
                 await self._append([one])
             return
         for first, stop in pairwise(accumulate((rows for _, rows in run), initial=0)):
-            text = appended.acknowledge(first, stop).model_dump_json()
-            await self._socket.send({"type": "websocket.send", "text": text})
+            await self._send(appended.acknowledge(first, stop), (stop - first) * len(appended.outputs))
 
-    async def _answer(self, messages: list[bytes]) -> None:
-        batches, work = [], self._registry.backend.work
+    async def _send(self, reply: Acknowledgement, values: int) -> None:
+        if few := values <= replies.FEW_VALUES:
+            text = replies.short_acknowledgement(reply).decode()
+        else:
+            text = await self._threads.run(lambda: b"".join(replies.pieces(reply)).decode())
+        await self._socket.send({"type": "websocket.send", "text": text})
+        # The server takes a reply only once the one before it has left.
+        self._forget_unread()
+        if not few:
+            share = min(len(text), self._claim.held)
+            self._claim.shrink(self._claim.held - share)
+            self._unread.hold(share)
+            self._unread_until = asyncio.get_running_loop().call_later(budget.SILENCE, self._forget_unread)
+
+    def _forget_unread(self) -> None:
+        if self._unread_until:
+            self._unread_until.cancel()
+            self._unread_until = None
+            self._unread.release()
+
+    async def _answer_small(self, messages: list[bytes]) -> None:
+        batches = []
         try:
             for body in messages:
-                small = len(body) <= bodies.SMALL
-                batches.append(bodies.parse(Batch, body) if small else await work.run(bodies.parse, Batch, body))
+                batches.append(bodies.parse(Batch, body))
         finally:
             # What came before a bad message is acknowledged before its problem is sent.
             for run in _runs(batches):
                 await self._append(run)
+
+    async def _answer_large(self, body: bytes) -> None:
+        self._claim.release()
+        await self._claim.wait_to_hold(await self._threads.run(bodies.cost, body), len(body))
+        batch = await self._threads.run(bodies.parse_large, Batch, body)
+        await self._append([(batch, _rows(batch))])
+
+    async def _answer(self, messages: list[bytes]) -> None:
+        try:
+            for small, group in groupby(messages, lambda body: len(body) <= SMALL):
+                if small:
+                    together = list(group)
+                    if (size := sum(map(len, together))) > SMALL:
+                        self._claim.release()
+                        await self._claim.wait_to_hold(sum(map(bodies.cost, together)), size)
+                    await self._answer_small(together)
+                else:
+                    for body in group:
+                        await self._answer_large(body)
+        finally:
+            messages.clear()
+            self._claim.release()
 
     async def serve(self) -> None:
         async def key(state: State) -> int:
@@ -146,6 +200,7 @@ class _Stream:
                 await self._close(error)
         finally:
             listening.cancel()
+            self._forget_unread()
 
     async def _close(self, error: Exception) -> None:
         if not isinstance(error, problems.EXPECTED):

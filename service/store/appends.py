@@ -2,27 +2,33 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
 from queue import SimpleQueue
-from typing import NamedTuple
+from time import monotonic
+from typing import Any, NamedTuple
 
+from sqlalchemy import Table
 from sqlalchemy.engine.interfaces import DBAPICursor
 
-from livesysid.service.errors import StaleError
-from livesysid.service.store.database import Database, Dialect
+from livesysid.migrations.checksums import checksum
+from livesysid.service.errors import LockedError, StaleError, UnavailableError
+from livesysid.service.store import late, tables
+from livesysid.service.store.database import Database
+from livesysid.service.store.dialects import Dialect
 from livesysid.service.store.heads import Head
 from livesysid.service.store.samples import Block
 
 GROUP = 128
 """Appends in one commit."""
-_DEADLOCK = "40P01"
+_HEADS = tables.heads.name
 
 
 class Append(NamedTuple):
     head: Head
-    """With the new offset and tail, and the revision that it was built on."""
-    blocks: list[Block]
+    """As it is to be stored, one revision after the one that it was built on."""
+    blocks: Sequence[Block] = ()
+    entries: Sequence[late.Entry] = ()
 
 
 class _Waiting(NamedTuple):
@@ -30,54 +36,83 @@ class _Waiting(NamedTuple):
     done: asyncio.Future[None]
 
 
+def _values(rows: int, columns: int, placeholder: str) -> str:
+    return "VALUES " + ", ".join([f"({', '.join([placeholder] * columns)})"] * rows)
+
+
 @lru_cache(maxsize=GROUP)
-def _values(rows: int, placeholder: str) -> str:
-    return "VALUES " + ", ".join([f"({', '.join([placeholder] * 5)})"] * rows)
-
-
-def _advance(cursor: DBAPICursor, placeholder: str, appends: list[Append]) -> bool:
-    """Compares and swaps all the heads in one statement, since a driver gives up the GIL for each."""
-    cursor.execute(
-        "UPDATE heads SET revision = revision + 1, next_offset = v.column3, records = v.column4, stamps = v.column5 "
-        f"FROM ({_values(len(appends), placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2",
-        [value for h, _ in appends for value in (h.session, h.revision, h.next_offset, h.records, h.stamps)],
+def _advancing(rows: int, placeholder: str, skip_locked: str) -> str:
+    free = f" AND EXISTS (SELECT FROM {_HEADS} AS h WHERE h.session = v.column1 {skip_locked})" if skip_locked else ""
+    return (
+        f"UPDATE {_HEADS} SET revision = v.column2, next_offset = v.column3, last_late = v.column4, "
+        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8 "
+        f"FROM ({_values(rows, 8, placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2 - 1{free}"
     )
+
+
+def _advance(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bool:
+    """Compares and swaps all the heads in one statement, since a driver gives up the GIL for each."""
+    values: list[object] = []
+    for head, _, _ in appends:
+        values += (head.session, head.revision, head.next_offset, head.last_late, head.records, head.stamps)
+        values += head.checksums()
+    cursor.execute(_advancing(len(appends), dialect.placeholder, dialect.skip_locked), values)
     return cursor.rowcount == len(appends)
 
 
-def _commit_all(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bool:
-    """Commits all of the appends, or none if any is stale."""
-    placeholder = dialect.placeholder
-    blocks = [block for append in appends for block in append.blocks]
-    if len(appends) == 1 and not blocks:
-        return _advance(cursor, placeholder, appends)
-    cursor.execute(dialect.begin_write)
-    try:
-        current = _advance(cursor, placeholder, appends)
-    except Exception as error:
-        # Two replicas took the same heads in opposite orders.
-        if getattr(error, "sqlstate", None) != _DEADLOCK:
-            raise
-        current = False
-    if current and blocks:
+def _insert(cursor: DBAPICursor, dialect: Dialect, table: Table, rows: Sequence[Block | late.Entry]) -> None:
+    if rows:
+        columns = (*rows[0]._fields, "checksum")
         cursor.execute(
-            f"INSERT INTO blocks (session, start, stop, records, stamps) {_values(len(blocks), placeholder)}",
-            list(chain.from_iterable(blocks)),
+            f"INSERT INTO {table.name} ({', '.join(columns)}) {_values(len(rows), len(columns), dialect.placeholder)}",
+            [value for row in rows for value in (*row, checksum(*row))],
         )
-    cursor.execute("COMMIT" if current else "ROLLBACK")
-    return current
 
 
-def commit(database: Database, appends: list[Append]) -> list[Exception | None]:
+def _finish(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bool:
+    """Ends an open transaction with all of the appends, or with none if any is stale or locked."""
+    if advanced := bool(appends) and _advance(cursor, dialect, appends):
+        _insert(cursor, dialect, tables.blocks, [block for append in appends for block in append.blocks])
+        _insert(cursor, dialect, tables.late_values, [entry for append in appends for entry in append.entries])
+    cursor.execute("COMMIT" if advanced else "ROLLBACK")
+    return advanced
+
+
+def _revisions(cursor: DBAPICursor, dialect: Dialect, appends: list[Append], locking: str = "") -> dict[Any, Any]:
+    keys = ", ".join([dialect.placeholder] * len(appends))
+    query = f"SELECT session, revision FROM {_HEADS} WHERE session IN ({keys}) {locking}"
+    cursor.execute(query, [append.head.session for append in appends])
+    return {session: revision for session, revision in cursor.fetchall()}  # noqa: C416
+
+
+def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Sequence[Exception | None]:
+    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries):
+        committed = _advance(cursor, dialect, appends)
+    else:
+        cursor.execute(dialect.begin_write)
+        committed = _finish(cursor, dialect, appends)
+    if committed:
+        return [None] * len(appends)
+    # Some are stale or locked, and must not hold up the others.
+    cursor.execute(dialect.begin_write)
+    free, stored = _revisions(cursor, dialect, appends, dialect.skip_locked), _revisions(cursor, dialect, appends)
+    errors: list[Exception | None] = []
+    for head, _, _ in appends:
+        if stored.get(head.session) != head.revision - 1:
+            errors.append(StaleError())
+        else:
+            errors.append(LockedError() if free.pop(head.session, None) is None else None)
+    if _finish(cursor, dialect, [append for append, error in zip(appends, errors, strict=True) if not error]):
+        return errors
+    return [error or StaleError() for error in errors]
+
+
+def commit(database: Database, appends: list[Append]) -> Sequence[Exception | None]:
     """Each append's error, or None once it is durable."""
     try:
-        if database.writing_directly(_commit_all, appends):
-            return [None] * len(appends)
+        return database.writing_directly(_commit, appends)
     except Exception as error:
         return [error] * len(appends)
-    if len(appends) == 1:
-        return [StaleError()]
-    return [commit(database, [append])[0] for append in appends]
 
 
 class Committer:
@@ -85,31 +120,49 @@ class Committer:
         self._database = database
         self._waiting: list[_Waiting] = []
         self._busy = False
+        self._began = 0.0
         self._groups: SimpleQueue[list[_Waiting]] = SimpleQueue()
         # A thread of its own, which spares each commit an executor's futures and locks.
         self._thread = threading.Thread(target=self._serve, name="commit", daemon=True)
         self._thread.start()
 
-    async def append(self, head: Head, blocks: list[Block]) -> None:
-        """Returns once the samples are durable, as the revision after the head's."""
-        if len(blocks) > 1:
-            # A large append would hold up the group.
-            if error := (await self._database.writers.run(commit, self._database, [Append(head, blocks)]))[0]:
-                raise error
-            return
-        loop = asyncio.get_running_loop()
-        self._waiting.append(waiting := _Waiting(Append(head, blocks), loop.create_future()))
-        if not self._busy:
-            # The other requests that the loop has ready join in first.
-            self._busy = True
-            loop.call_soon(self._hand_over)
-        await waiting.done
+    async def append(self, append: Append) -> None:
+        """Returns once it is durable."""
+        self._database.refuse_if_away()
+        # A large append would hold up the group, and a locked one would make it commit in two steps.
+        if len(append.blocks) <= 1:
+            try:
+                return await self._in_group(append)
+            except LockedError:
+                # SQLite's lock is on the whole file, and the group has already waited for it.
+                if self._database.dialect.embedded:
+                    raise
+        return await self._database.once_unlocked(lambda: self._alone(append))
+
+    def check_ready(self) -> None:
+        """Other connections may answer while the one that all appends wait for does not."""
+        if self._busy and monotonic() - self._began > self._database.prompt:
+            raise UnavailableError("The database is slow to commit.")
 
     def close(self) -> None:
         self._groups.put([])
         self._thread.join()
 
+    async def _alone(self, append: Append) -> None:
+        if error := (await self._database.writers.run(commit, self._database, [append]))[0]:
+            raise error
+
+    def _in_group(self, append: Append) -> asyncio.Future[None]:
+        loop = asyncio.get_running_loop()
+        self._waiting.append(waiting := _Waiting(append, loop.create_future()))
+        if not self._busy:
+            # The other requests that the loop has ready join in first.
+            self._busy, self._began = True, monotonic()
+            loop.call_soon(self._hand_over)
+        return waiting.done
+
     def _hand_over(self) -> None:
+        self._began = monotonic()
         self._groups.put(self._waiting[:GROUP])
         del self._waiting[:GROUP]
 
@@ -118,7 +171,7 @@ class Committer:
             errors = commit(self._database, [waiting.append for waiting in group])
             group[0].done.get_loop().call_soon_threadsafe(self._settle, group, errors)
 
-    def _settle(self, group: list[_Waiting], errors: list[Exception | None]) -> None:
+    def _settle(self, group: list[_Waiting], errors: Sequence[Exception | None]) -> None:
         self._busy = bool(self._waiting)
         if self._busy:
             self._hand_over()

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select
 
+from livesysid.migrations.checksums import checksum
 from livesysid.schema.spec import Spec
 from livesysid.service.errors import DamagedError
+from livesysid.service.store import late
 from livesysid.service.store.heads import Head
 from livesysid.service.store.tables import blocks
 
@@ -93,51 +95,69 @@ _SPAN = (
 )
 
 
-def _blocks(connection: Connection, head: Head, start: int, stop: int) -> list[Block]:
+def _damaged(start: int, stop: int) -> DamagedError:
+    return DamagedError(f"The stored samples between offsets {start} and {stop} are damaged.")
+
+
+def _is_whole(block: Block, layout: Layout) -> bool:
+    return block.stamps.count("\n") == block.stop - block.start == len(block.records) / layout.itemsize
+
+
+def _tail(head: Head) -> Block:
+    return Block(head.session, head.tail_start, head.next_offset, head.records, head.stamps)
+
+
+def check_tail(head: Head, layout: Layout) -> None:
+    if head.torn or not _is_whole(_tail(head), layout):
+        raise DamagedError(
+            f"This session's newest samples, up to offset {head.next_offset}, are damaged, so it takes no more. Its "
+            "older samples and its snapshots can still be downloaded. Restore the database from a backup, or delete "
+            "the session."
+        )
+
+
+def _blocks(connection: Connection, head: Head, layout: Layout, start: int, stop: int) -> list[Block]:
     """Those that hold the offsets. The tail counts as the last."""
-    found, tail_start = [], head.tail_start
-    if start < tail_start:
-        rows = connection.execute(_SPAN, {"key": head.session, "first": start, "end": min(stop, tail_start)}).all()
-        found = [Block(*row) for row in rows]
-    if stop > tail_start:
-        found.append(Block(head.session, tail_start, head.next_offset, head.records, head.stamps))
+    # A torn tail does not tell where it begins.
+    found, end = [], stop if head.torn else min(stop, head.tail_start)
+    if start < end:
+        for *fields, stored in connection.execute(_SPAN, {"key": head.session, "first": start, "end": end}).all():
+            block = Block(*fields)
+            if block.stop > start:
+                if checksum(*block) != stored or not _is_whole(block, layout):
+                    raise _damaged(block.start, block.stop)
+                found.append(block)
+    if stop > (found[-1].stop if found else start) and (head.torn or stop > head.tail_start):
+        check_tail(head, layout)
+        found.append(_tail(head))
     return found
 
 
-def read(connection: Connection, head: Head, layout: Layout, start: int, stop: int) -> Samples:
-    """The offsets from `start` up to `stop`, or as many of them as the head has."""
+def as_posted(connection: Connection, head: Head, layout: Layout, start: int, stop: int) -> Samples:
+    """The offsets from `start` up to `stop`, or as many of them as the head has, without their late values."""
     start = min(max(start, head.first_offset), head.next_offset)
     stop = min(stop, head.next_offset)
     if stop <= start:
         return Samples(start, np.empty(0, layout), [])
-    found = _blocks(connection, head, start, stop)
+    found = _blocks(connection, head, layout, start, stop)
     records = b"".join(block.records for block in found)
     stamps = "".join(block.stamps for block in found).splitlines()
-    whole = found and found[0].start <= start and found[-1].stop >= stop
-    if not (whole and len(stamps) == found[-1].stop - found[0].start == len(records) / layout.itemsize):
-        raise DamagedError(f"The stored samples between offsets {start} and {stop} are damaged.")
+    if not (found and found[0].start <= start and stop <= found[-1].stop == found[0].start + len(stamps)):
+        raise _damaged(start, stop)
     wanted = slice(start - found[0].start, stop - found[0].start)
     return Samples(start, np.frombuffer(records, layout)[wanted], stamps[wanted])
 
 
-def overwrite(connection: Connection, head: Head, samples: Samples) -> Head:
-    """Replaces stored records, and returns the head with its tail as it should now be."""
-    for block in _blocks(connection, head, samples.start, samples.stop):
-        start, stop = max(block.start, samples.start), min(block.stop, samples.stop)
-        records = np.frombuffer(block.records, samples.records.dtype).copy()
-        records[start - block.start : stop - block.start] = samples.records[
-            start - samples.start : stop - samples.start
-        ]
-        if block.start == head.tail_start:
-            head = head._replace(records=records.tobytes())
-        else:
-            this = (blocks.c.session == head.session) & (blocks.c.start == block.start)
-            connection.execute(update(blocks).where(this).values(records=records.tobytes()))
-    return head
+def read(connection: Connection, head: Head, layout: Layout, start: int, stop: int) -> Samples:
+    """The same, with them."""
+    found = as_posted(connection, head, layout, start, stop)
+    return found._replace(records=late.fill(connection, head, found.start, found.records))
 
 
 def prune(connection: Connection, head: Head, before: int) -> Head:
     """Drops the samples before an offset. A block goes once all of it may."""
     old = (blocks.c.session == head.session) & (blocks.c.start < before) & (blocks.c.stop <= before)
     connection.execute(delete(blocks).where(old))
-    return head._replace(first_offset=max(head.first_offset, before))
+    head = head._replace(first_offset=max(head.first_offset, before))
+    late.prune(connection, head)
+    return head

@@ -1,6 +1,18 @@
 """The tables as the newest revision in `migrations/` leaves them."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 _KEY = BigInteger().with_variant(Integer(), "sqlite")
@@ -8,6 +20,10 @@ _KEY = BigInteger().with_variant(Integer(), "sqlite")
 
 def _session() -> Column[int]:
     return Column("session", _KEY, ForeignKey("sessions.key", ondelete="CASCADE"), primary_key=True)
+
+
+def _checksum(name: str = "checksum") -> Column[int]:
+    return Column(name, BigInteger, nullable=False)
 
 
 sessions = Table(
@@ -18,10 +34,12 @@ sessions = Table(
     Column("created", Double, nullable=False),
     Column("spec", Text, nullable=False),
     Column("networks", Text, nullable=False),
+    _checksum("spec_checksum"),
+    _checksum("networks_checksum"),
 )
 
 heads = Table(
-    "heads",
+    "session_heads",
     metadata,
     _session(),
     Column("revision", BigInteger, nullable=False),
@@ -34,6 +52,9 @@ heads = Table(
     Column("warning", Text),
     Column("records", LargeBinary, nullable=False),
     Column("stamps", Text, nullable=False),
+    Column("last_late", BigInteger, nullable=False),
+    _checksum(),
+    _checksum("tail_checksum"),
 )
 
 blocks = Table(
@@ -44,6 +65,21 @@ blocks = Table(
     Column("stop", BigInteger, nullable=False),
     Column("records", LargeBinary, nullable=False),
     Column("stamps", Text, nullable=False),
+    _checksum(),
+)
+
+late_values = Table(
+    "late_values",
+    metadata,
+    _session(),
+    Column("number", BigInteger, primary_key=True),
+    Column("next_offset", BigInteger, nullable=False),
+    Column("learning", Boolean, nullable=False),
+    Column("start", BigInteger, nullable=False),
+    Column("stop", BigInteger, nullable=False),
+    Column("cells", LargeBinary, nullable=False),
+    _checksum(),
+    Index("late_values_by_offset", "session", "start", "stop"),
 )
 
 snapshots = Table(
@@ -56,6 +92,10 @@ snapshots = Table(
     Column("automatic", Boolean, nullable=False),
     Column("label", Text),
     Column("created", Double, nullable=False),
+    Column("last_late", BigInteger, nullable=False),
+    Column("learning", Boolean, nullable=False),
+    Column("idempotency_key", Text),
+    _checksum(),
     Column("data", LargeBinary, nullable=False),
 )
 
@@ -66,6 +106,20 @@ retrains = Table(
     Column("idempotency_key", Text, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     Column("result", Text, nullable=False),
+    _checksum(),
+)
+
+running_retrains = Table(
+    "running_retrains",
+    metadata,
+    _session(),
+    Column("token", BigInteger, primary_key=True),
+    Column("passes", Integer, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("reported", Double, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("overtaken", Boolean, nullable=False),
+    Column("stopped_by", Text),
 )
 
 api_keys = Table(

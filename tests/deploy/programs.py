@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -51,6 +51,12 @@ def answers(url):
     return True
 
 
+def _signal_all(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
 class Postgres:
     """A new cluster with the default, durable settings, which may be restarted without harm to any other."""
 
@@ -78,6 +84,19 @@ class Postgres:
         self._stop(signal.SIGQUIT if crash else signal.SIGINT)
         self._start()
 
+    @contextmanager
+    def hung(self, server=False):
+        """Stops the processes that serve the present connections, and with `server` the one that takes new ones."""
+        others = "backend_type = 'client backend' AND pid <> pg_backend_pid()"
+        with psycopg.connect(self.url) as connection:
+            pids = [pid for (pid,) in connection.execute(f"SELECT pid FROM pg_stat_activity WHERE {others}")]
+        pids += [self._process.pid] * server
+        try:
+            _signal_all(pids, signal.SIGSTOP)
+            yield
+        finally:
+            _signal_all(pids, signal.SIGCONT)
+
     def _start(self):
         command = [POSTGRES, "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", self.folder]
         with (self.folder / "log").open("a") as log:
@@ -101,16 +120,16 @@ class Postgres:
 class Proxy:
     """HAProxy with deploy/haproxy.cfg as it is shipped, in front of three servers."""
 
-    def __init__(self, replicas, log):
+    def __init__(self, replicas, log, **env):
         self.url = f"http://127.0.0.1:{free_port()}"
         urls = {"LISTEN": self.url} | {f"REPLICA_{n}": replica.url for n, replica in enumerate(replicas, 1)}
-        self._addresses = {name: url.removeprefix("http://") for name, url in urls.items()}
+        self._env = {name: url.removeprefix("http://") for name, url in urls.items()} | env
         self.log = log
 
     def __enter__(self):
         with self.log.open("w") as log:
             command = [HAPROXY, "-db", "-f", ROOT / "deploy/haproxy.cfg"]
-            self._process = subprocess.Popen(command, env=self._addresses, stdout=log, stderr=log)
+            self._process = subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
         wait_until(self._answers, "HAProxy")
         return self
 

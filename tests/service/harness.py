@@ -109,7 +109,7 @@ class Api(httpx.Client):
 
 @contextmanager
 def running(database_url, **settings):
-    """The socket is on loopback whatever `host` the settings name."""
+    """The socket is on loopback whatever `host` the settings name. The client also has the `registry` and `budget`."""
     app = create_app(Settings(database=database_url, **settings))
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -119,7 +119,8 @@ def running(database_url, **settings):
         try:
             until(lambda: server.started)
             with Api(url) as api:
-                api.server, api.registry = server, server.lifespan.state["registry"]
+                api.server = server
+                vars(api).update(server.lifespan.state)
                 yield api
         finally:
             server.should_exit = True

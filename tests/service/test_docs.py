@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from livesysid.schema import limits
+from livesysid.schema.problem import ProblemType
 from livesysid.service.routes.openapi import MEANINGS
 from livesysid.service.settings import Settings
 from tests.service.harness import ok, operations, running
@@ -41,6 +42,7 @@ def test_the_reference_names_every_route_field_and_status(document):
         if reply and "as `GET" not in sections[route]:
             assert fields(reply["schema"]) <= set(re.findall(r'[`"](\w+)[`"]', sections[route])), route
     assert set(map(int, re.findall(r"^\| (\d{3}) \|", text, re.MULTILINE))) == {*MEANINGS, 405}
+    assert set(re.findall(r"^\| `(/problems/.*?)`", text, re.MULTILINE)) == set(ProblemType)
 
 
 def test_the_references_requests_run_and_are_answered_in_the_shape_shown(sqlite_url):

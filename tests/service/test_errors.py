@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from livesysid.schema import limits
-from livesysid.service import bodies
+from livesysid.service import bodies, budget
 from tests.service.harness import SMALL, Api, batch, ok, problem, running, state_of, trained, until
 
 
@@ -66,6 +66,34 @@ def test_a_bad_field_is_named(api, path, body, field, row):
     assert named(api.post(path, json=body)) == (field, row)
 
 
+def test_a_huge_value_is_told_the_bound_in_few_digits(api):
+    for value, bound in ((1e101, " 1e100"), (-1e101, " -1e100")):
+        assert problem(api.post("samples", json={"u": {"u": value}, "y": {"y": 0}}), 422)["detail"].endswith(bound)
+
+
+def test_each_kind_of_conflict_has_a_type_of_its_own(api, monkeypatch):
+    api.create("empty")
+    api.create("frozen")
+    ok(api.patch("/v1/sessions/frozen", json={"learning": False}))
+    monkeypatch.setattr(limits, "SNAPSHOTS", 0)
+    for kind, reply in {
+        "id-taken": api.post("/v1/sessions", json=SMALL | {"id": "s"}),
+        "offset-gap": api.post("samples", json=batch(60, 61)),
+        "samples-differ": api.post("samples", json=batch(1, 2, offset=0)),
+        "not-measured": api.post("/v1/sessions/empty/predict", json={"u": {"u": 1}}),
+        "no-samples": api.post("/v1/sessions/empty/retrain"),
+        "automatic-snapshot": api.delete("/v1/sessions/frozen/snapshots/1"),
+        "too-many-snapshots": api.post("snapshots"),
+    }.items():
+        assert problem(reply, 409)["type"] == f"/problems/{kind}"
+
+
+@pytest.mark.parametrize("headers", [{}, {"Content-Type": "application/x-www-form-urlencoded"}])
+def test_a_body_is_json_whatever_its_header_says(api, headers):
+    ok(api.post("predict", content='{"u": {"u": 1}}', headers=headers))
+    ok(api.post("linearize", headers=headers))
+
+
 def test_a_bad_parameter_is_named(api):
     assert named(api.get("samples?limit=0")) == ("limit", None)
     assert named(api.get("snapshots/first")) == ("n", None)
@@ -103,21 +131,13 @@ def test_a_body_of_unknown_length_is_counted_as_it_comes(api):
     assert ok(api.post("samples", content=iter([json.dumps(batch(0, 5)).encode()])))["next_offset"] == 50
 
 
-def test_large_requests_share_a_budget_and_small_ones_do_not_need_it(api, monkeypatch):
-    budget = api.registry.backend.bodies
-    monkeypatch.setattr(budget, "free", 1000)
-    assert "Retry-After" in api.post("samples", json=batch(0, 6000)).headers
-    api.feed(0, 5)
-    assert budget.free == 1000
-
-
 def test_a_client_that_leaves_or_stalls_in_mid_body_changes_nothing(api, monkeypatch):
-    body, budget = json.dumps(batch(50, 6000)).encode(), api.registry.backend.bodies
+    body = json.dumps(batch(50, 6000)).encode()
     with request_head(api, len(body) + 1) as connection:
         connection.sendall(body)
-        until(lambda: budget.free < bodies.BUDGET)
-    until(lambda: budget.free == bodies.BUDGET)
-    monkeypatch.setattr(bodies, "SILENCE", 0.05)
+        until(lambda: api.budget.free < budget.BUDGET)
+    until(lambda: api.budget.free == budget.BUDGET)
+    monkeypatch.setattr(budget, "SILENCE", 0.05)
     with request_head(api, len(body)) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 408")
     assert ok(api.get(""))["next_offset"] == 50

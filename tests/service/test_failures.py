@@ -31,7 +31,7 @@ def test_a_failed_commit_leaves_memory_as_the_store_is(api, database_url):
         ("snapshots", lambda: api.post(f"snapshots/{saved}/restore")),
     ):
         sql(database_url, f"ALTER TABLE {table} RENAME TO away")
-        unavailable(request())
+        problem(request(), 500)
         sql(database_url, f"ALTER TABLE away RENAME TO {table}")
         assert api.state() == state_of(trained(110))
     api.feed(110, 300)
@@ -137,7 +137,7 @@ def test_the_service_outlives_its_database(api, database_url):
             unavailable(reply)
         ok(api.get("/healthz"))
         admin.execute(f"ALTER DATABASE {url.database} ALLOW_CONNECTIONS true")
-    ok(api.get("/readyz"))
+    until(lambda: api.get("/readyz").is_success)
     api.feed(10, 20)
     assert api.state() == state_of(trained(20))
 

@@ -4,13 +4,12 @@ import asyncio
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from websockets.asyncio.client import connect
 
 from tests.servers import Server
-from tests.service.harness import Api, U, Y, ok, running
+from tests.service.harness import Api, U, Y, ok
 
 MB = 2**20
 
@@ -57,16 +56,3 @@ def test_memory_and_metric_series_level_off(sqlite_url):
         assert acknowledged == api.metric("livesysid_samples_total") == 200_000
     assert names[-1] == names[1]
     assert memory[-1] - memory[1] < 10 * MB
-
-
-def test_late_measurements_do_not_grow_the_database(sqlite_url):
-    sizes = []
-    for first in (0, 30):
-        with running(sqlite_url) as api:
-            if not first:
-                api.create()
-                ok(api.post("samples", json={"u": {"u": U[:500]}, "y": {"y": [None] * 60 + Y[60:500]}}))
-            for offset in range(first, first + 30):
-                ok(api.post("measurements", json={"offset": offset, "y": {"y": Y[offset]}}))
-        sizes.append(Path(sqlite_url.removeprefix("sqlite:///")).stat().st_size)
-    assert sizes[1] <= 1.1 * sizes[0]

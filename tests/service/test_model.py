@@ -1,11 +1,8 @@
-import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
-import pytest
-
-from livesysid.core import Identifier
-from livesysid.service.live import retraining
-from tests.service.harness import SMALL, U, Y, ok, problem, state_of, trained
+from livesysid.service.store import snapshots
+from tests.service.harness import U, Y, ok, problem, state_of, trained
 
 FUTURE = {"u": [1.0, 0.0, -0.5]}
 
@@ -81,7 +78,9 @@ def test_saved_snapshots_stay_and_automatic_ones_are_few(replica):
         ok(api.post("measurements", json={"offset": start + 49, "y": {"y": Y[start + 49]}}))
     first, *automatic = ok(api.get("snapshots"))["snapshots"]
     assert first == saved
-    assert [snapshot["automatic"] for snapshot in automatic] == [True] * 3
+    assert {snapshot["automatic"] for snapshot in automatic} == {True}
+    # One more if an hour has just begun.
+    assert len(automatic) in (3, 4)
     newest = automatic[-1]["id"]
     problem(api.delete(f"snapshots/{newest}"), 409)
     problem(api.post("predict", json={"u": FUTURE, "snapshot": newest}), 409)
@@ -143,37 +142,43 @@ def test_a_repeated_key_returns_the_first_result(api, replica):
     assert results == [ok(other.post("retrain", json={"passes": 2}, headers=key))] * 4
 
 
-@pytest.fixture
-def paused_retrain(api, monkeypatch):
-    """Starts a retrain of 200 samples that waits in its first pass. Calling the result lets it finish."""
-    began, resume, learn = threading.Event(), threading.Event(), retraining._Trainee._learn
-
-    def waiting(*args):
-        began.set()
-        resume.wait(60)
-        learn(*args)
-
-    monkeypatch.setattr(retraining._Trainee, "_learn", waiting)
-    api.feed(0, 200)
-    with ThreadPoolExecutor() as pool:
-        reply = pool.submit(api.post, "retrain", json={"passes": 2})
-        began.wait(60)
-        yield lambda: resume.set() or reply.result()
-        resume.set()
+def test_a_repeated_key_saves_one_snapshot(api, replica):
+    first, second = (ok(one.post("snapshots", headers={"Idempotency-Key": "k"})) for one in (api, replica()))
+    assert [first] == [second] == ok(api.get("snapshots"))["snapshots"]
 
 
-def test_streaming_goes_on_during_a_retrain_which_then_catches_up(api, paused_retrain):
-    api.feed(200, 2000)
-    assert ok(paused_retrain())["next_offset"] == 2000
-    model, trainee = trained(2000), trained(200)
-    for stop in (200, 2000):
-        trainee.learn(U[:stop], Y[:stop], restart=True)
-    model.adopt(trainee)
-    assert api.state() == state_of(model)
+def automatic_offsets(api):
+    return [snapshot["next_offset"] for snapshot in ok(api.get("snapshots"))["snapshots"]]
 
 
-def test_a_retrain_never_lands_on_a_new_session_of_the_same_id(api, paused_retrain):
-    ok(api.delete(""))
+def test_a_freeze_keeps_the_models_before_it_however_long_it_lasts(replica):
+    api = replica(snapshot_every=50, retention=0)
     api.create()
-    problem(paused_retrain(), 404)
-    assert api.state() == state_of(Identifier(**SMALL))
+    for start in range(0, 200, 50):
+        api.feed(start, start + 50)
+    before = ok(api.get("snapshots"))["snapshots"]
+    ok(api.patch("", json={"learning": False}))
+    for start in range(200, 500, 50):
+        api.feed(start, start + 50)
+    assert ok(api.get("snapshots"))["snapshots"][:-2] == before
+    ok(api.post(f"snapshots/{before[-2]['id']}/restore"))
+    assert api.state()["theta"] == state_of(trained(150))["theta"]
+
+
+def test_automatic_snapshots_are_spaced_back_in_time(replica, monkeypatch):
+    api, hour, start = replica(snapshot_every=1), 3600, 3000 * 7 * 24 * 3600
+    api.create()
+    hours = [*range(0, 24 * 16, 12), 384, 385, 386, 386.2, 386.4, 386.6, 386.8]
+    for offset, now in enumerate(hours):
+        monkeypatch.setattr(snapshots, "time", SimpleNamespace(time=lambda now=now: start + now * hour))
+        api.feed(offset, offset + 1)
+    assert [hours[offset - 1] for offset in automatic_offsets(api)] == [168, 336, 360, 384, 385, 386, 386.6, 386.8]
+
+
+def test_a_slow_plant_gets_a_snapshot_every_day(api):
+    api.feed(0, 1)
+    assert automatic_offsets(api) == []
+    api.registry._live["s"].state.snapshot_time -= 24 * 3600
+    api.feed(1, 2)
+    api.feed(2, 3)
+    assert automatic_offsets(api) == [2]

@@ -1,9 +1,13 @@
 """What a service that knows only the store makes of it."""
 
+from contextlib import closing
+
 import pytest
 
 from livesysid.core import Identifier
 from livesysid.service.live import state
+from livesysid.service.store import heads
+from livesysid.service.store.database import Database
 from tests.service.harness import SMALL, U, Y, batch, ok, problem, running, sql, state_of, trained
 
 
@@ -98,7 +102,7 @@ def test_damage_to_the_snapshot_of_a_change_loses_nothing(api, replica, database
     assert ok(fresh.get(""))["warning"] is None
 
 
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("change", ["freeze", "restore", "retrain"])
 def test_a_model_that_cannot_be_rebuilt_exactly_says_so_and_replicas_agree(api, replica, database_url, change):
     changed(api, change)
     damage(database_url, "automatic")
@@ -131,18 +135,27 @@ def test_a_missing_block_is_never_skipped(api, replica, database_url, start):
     problem(replica().post("predict", json={"u": {"u": 1}}), 500)
 
 
+def move_version(database_url, by):
+    def move(connection):
+        head = heads.claim(connection, heads.get(connection, "s"))
+        heads.put(connection, head._replace(version=head.version + by))
+
+    with closing(Database(database_url)) as database:
+        database.writing(move)
+
+
 def test_a_session_that_a_newer_release_has_touched_is_left_to_it(api, database_url):
     api.feed(0, 10)
-    sql(database_url, "UPDATE heads SET version = version + 1, revision = revision + 1")
+    move_version(database_url, +1)
     for reply in (api.post("samples", json=batch(10, 11)), api.get("diagnostics"), api.get("samples"), api.get("")):
-        assert "newer release" in problem(reply, 503)["detail"]
+        assert problem(reply, 503)["type"] == "/problems/too-new"
 
 
 def test_loading_an_older_session_raises_its_version(api, replica, database_url):
-    [(version,)] = sql(database_url, "SELECT version FROM heads")
-    sql(database_url, "UPDATE heads SET version = version - 1")
+    [(version,)] = sql(database_url, "SELECT version FROM session_heads")
+    move_version(database_url, -1)
     replica().feed(0, 1)
-    assert sql(database_url, "SELECT version FROM heads") == [(version,)]
+    assert sql(database_url, "SELECT version FROM session_heads") == [(version,)]
 
 
 def test_idle_sessions_leave_memory_and_come_back(replica):

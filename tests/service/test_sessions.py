@@ -1,6 +1,7 @@
 import pytest
 
-from tests.service.harness import SMALL, batch, ok, problem, sql, state_of, trained
+from livesysid.service.store.tables import metadata
+from tests.service.harness import SMALL, batch, ok, problem, sql, state_of, trained, until
 
 
 def test_names_alone_make_a_session(replica):
@@ -52,7 +53,8 @@ def test_deleting_leaves_nothing_behind(api, database_url):
     assert api.delete("").status_code == 204
     for reply in (api.get(""), api.delete(""), api.post("samples", json=batch(500, 501)), api.get("samples")):
         problem(reply, 404)
-    for table in ("sessions", "heads", "blocks", "snapshots", "retrains"):
+    until(lambda: not sql(database_url, "SELECT id FROM sessions"))
+    for table in metadata.tables:
         assert sql(database_url, f"SELECT count(*) FROM {table}") == [(0,)]
     assert api.metric("livesysid_live_sessions") == 0
 

@@ -8,6 +8,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from livesysid.core import Identifier
+from livesysid.service.errors import UnavailableError
 from livesysid.service.routes import stream
 from livesysid.service.store import appends
 from tests.service.harness import SMALL, batch, ok, sql, state_of, trained, until
@@ -81,10 +82,16 @@ def test_a_missing_session_is_named(api):
     assert (replies[0]["status"], code) == (404, 1008)
 
 
-def test_a_failed_commit_asks_the_client_to_come_back(api, database_url):
-    sql(database_url, "ALTER TABLE blocks RENAME TO away")
+def test_a_failed_commit_asks_the_client_to_come_back(api, monkeypatch):
+    monkeypatch.setattr(appends, "commit", lambda *_: [UnavailableError("The connection broke.")])
     replies, code = exchange(api, [batch(0, 100)])
     assert (replies[0]["status"], code) == (503, 1013)
+
+
+def test_a_missing_table_does_not(api, database_url):
+    sql(database_url, "ALTER TABLE blocks RENAME TO away")
+    replies, code = exchange(api, [batch(0, 100)])
+    assert (replies[0]["status"], code) == (500, 1011)
 
 
 def test_a_stream_does_not_pass_to_a_new_session_of_the_same_id(api):

@@ -1,0 +1,47 @@
+"""Deleting a session: at once for its users, and then row by row, so that no transaction holds up other sessions."""
+
+from sqlalchemy import Column, Connection, delete, func, select, update
+
+from livesysid.service.store import heads, tables
+from livesysid.service.store.tables import sessions
+
+GONE = "~"
+"""Begins the id of a deleted session. It sorts after every id that users may give."""
+STEP_BYTES = 2**20
+STEP_ROWS = 200
+_BULK: list[tuple[Column[int], Column[bytes]]] = [
+    (tables.snapshots.c.id, tables.snapshots.c.data),
+    (tables.blocks.c.start, tables.blocks.c.records),
+    (tables.late_values.c.number, tables.late_values.c.cells),
+]
+
+
+def remove(connection: Connection, id: str) -> None:
+    """It checks nothing, so a damaged session can be deleted too."""
+    key = connection.scalar(select(sessions.c.key).where(sessions.c.id == id))
+    if key is None:
+        raise heads.missing(id)
+    heads.lock(connection, key)
+    for table in (tables.heads, tables.running_retrains):
+        connection.execute(delete(table).where(table.c.session == key))
+    connection.execute(update(sessions).where(sessions.c.key == key).values(id=f"{GONE}{key}"))
+
+
+def next_removed(connection: Connection) -> int | None:
+    first = select(sessions.c.key).where(sessions.c.id > GONE).order_by(sessions.c.id).limit(1)
+    key: int | None = connection.scalar(first)
+    return key
+
+
+def sweep(connection: Connection, key: int) -> None:
+    """Deletes a little of a removed session, and at last the session itself."""
+    for number, content in _BULK:
+        own, last, size = number.table.c.session == key, None, 0
+        rows = connection.execute(select(number, func.length(content)).where(own).order_by(number).limit(STEP_ROWS))
+        for row in rows.all():
+            if size < STEP_BYTES:
+                last, size = row[0], size + row[1]
+        if last is not None:
+            connection.execute(delete(number.table).where(own, number <= last))
+            return
+    connection.execute(delete(sessions).where(sessions.c.key == key))
