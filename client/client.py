@@ -12,7 +12,7 @@ from livesysid.client.session import Session
 from livesysid.client.transport import Transport, decode
 from livesysid.schema import limits, sessions
 from livesysid.schema.models import Model
-from livesysid.schema.problem import Problem
+from livesysid.schema.problem import Problem, ProblemType
 from livesysid.schema.sessions import SessionSummary
 from livesysid.schema.snapshot import Snapshot
 
@@ -101,7 +101,7 @@ class Client:
         ):
             return session
         detail = f"session {session_id!r} exists, with inputs {session.inputs} and outputs {session.outputs}"
-        raise ConflictError(Problem(title="Conflict", status=409, detail=detail))
+        raise ConflictError(Problem(type=ProblemType.ID_TAKEN, title="Conflict", status=409, detail=detail))
 
     def session(self, session_id: str) -> Session:
         """Opens a session that exists."""

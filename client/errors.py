@@ -10,6 +10,8 @@ class ServiceError(Exception):
         super().__init__(problem)
         self.problem = problem
         self.status = problem.status
+        self.type = problem.type
+        """Tells the kinds of conflict apart, as `/problems/offset-gap` does."""
         self.expected_offset = problem.expected_offset
         fault = problem.errors[0] if problem.errors else None
         self.field = fault.field if fault else None
@@ -30,6 +32,9 @@ class ConflictError(ServiceError):
 
 class UnavailableError(ServiceError):
     """The service could not be reached in time. The request may or may not have been carried out."""
+
+    retry_after: float = 0
+    """Seconds that the service asked to be left alone."""
 
 
 def from_problem(problem: Problem) -> ServiceError:

@@ -13,11 +13,11 @@ from livesysid.client.columns import Arrays, Batch, Signals, count_rows, to_arra
 from livesysid.client.errors import ServiceError
 from livesysid.client.results import Forecast, Samples
 from livesysid.client.stream import Pipeline
-from livesysid.client.transport import Transport, decode, never_arrived
+from livesysid.client.transport import Transport
 from livesysid.schema import forecasts, limits, sessions
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
 from livesysid.schema.samples import Acknowledgement, Measured, SamplePage
-from livesysid.schema.sessions import Retrained, SnapshotInfo, SnapshotList
+from livesysid.schema.sessions import Retrained, RetrainList, RunningRetrain, SnapshotInfo, SnapshotList
 from livesysid.schema.snapshot import Snapshot
 
 REQUEST_VALUES = limits.VALUES // 8
@@ -202,13 +202,17 @@ class Session:
         path = f"{self._path}/retrain"
         return self._transport.call(Retrained, "POST", path, {"passes": int(passes)}, headers=headers, timeout=timeout)
 
+    def retrains(self) -> list[RunningRetrain]:
+        """Those that are running or waiting, whoever asked for them, with their progress."""
+        return self._transport.call(RetrainList, "GET", f"{self._path}/retrain").retrains
+
+    def cancel_retrains(self) -> None:
+        """Each one's own call raises `ConflictError`, and the model stays as it is."""
+        self._transport.retry(lambda: self._transport.once("DELETE", f"{self._path}/retrain"))
+
     def save_snapshot(self, label: str | None = None) -> SnapshotInfo:
-        """If the reply is lost, this raises `UnavailableError`, since a second attempt could save a second one."""
-        content = self._transport.retry(
-            lambda: self._transport.once("POST", f"{self._path}/snapshots", {"label": label}),
-            safe=lambda error: never_arrived(error) or (error.__cause__ is None and error.status in (429, 503)),
-        )
-        return decode(SnapshotInfo, content)
+        headers = {"Idempotency-Key": uuid.uuid4().hex}
+        return self._transport.call(SnapshotInfo, "POST", f"{self._path}/snapshots", {"label": label}, headers=headers)
 
     def snapshots(self) -> list[SnapshotInfo]:
         return self._transport.call(SnapshotList, "GET", f"{self._path}/snapshots").snapshots

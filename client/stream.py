@@ -88,7 +88,14 @@ class Pipeline(AbstractContextManager["Pipeline"]):
                 headers = self._transport.authorization
                 # The service may answer while this side sends, so the queue of answers has no bound but the window.
                 self._socket = self._open.enter_context(
-                    connect(self._address, additional_headers=headers, compression=None, max_size=None, max_queue=None)
+                    connect(
+                        self._address,
+                        ssl=self._transport.tls,
+                        additional_headers=headers,
+                        compression=None,
+                        max_size=None,
+                        max_queue=None,
+                    )
                 )
             # The reason for a close is among the answers, so a failed send is left for the read to report.
             with suppress(ConnectionClosed):
@@ -102,7 +109,9 @@ class Pipeline(AbstractContextManager["Pipeline"]):
             if isinstance(error, ServiceError):
                 raise
             if isinstance(error, InvalidStatus):
-                raise refusal(error.response.status_code, bytes(error.response.body)) from None
+                reply = error.response
+                retry_after = "".join(reply.headers.get_all("Retry-After")[:1])
+                raise refusal(reply.status_code, bytes(reply.body), retry_after) from None
             raise unreachable(self._transport.url, error) from error
 
     def _read(self, socket: ClientConnection, *, wait: bool) -> bool:

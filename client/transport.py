@@ -1,8 +1,11 @@
 """Requests, and when it is safe to repeat them."""
 
+import os
 import ssl
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import httpx
@@ -31,18 +34,44 @@ def decode(kind: type[Reply], content: str | bytes) -> Reply:
         raise ServiceError(Problem(title="Unexpected reply", status=500, detail=detail)) from error
 
 
-def refusal(status: int, content: str | bytes) -> ServiceError:
+def _seconds(retry_after: str) -> float:
+    """The header is a number of seconds, or a date."""
+    with suppress(ValueError):
+        return (
+            int(retry_after) if retry_after.isdigit() else parsedate_to_datetime(retry_after).timestamp() - time.time()
+        )
+    return 0
+
+
+def refusal(status: int, content: str | bytes, retry_after: str = "") -> ServiceError:
     try:
-        return from_problem(Problem.model_validate_json(content, extra="ignore"))
+        problem = Problem.model_validate_json(content, extra="ignore")
     except ValidationError:
         # A proxy answers in its own format.
         title = httpx.codes.get_reason_phrase(status)
         detail = f"the address answered {status} {title}, and not as livesysid does"
-        return from_problem(Problem(title=title, status=status, detail=detail))
+        problem = Problem(title=title, status=status, detail=detail)
+    if isinstance(error := from_problem(problem), UnavailableError):
+        error.retry_after = max(0, _seconds(retry_after))
+    return error
 
 
-def never_arrived(error: UnavailableError) -> bool:
+def _never_arrived(error: UnavailableError) -> bool:
     return isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout | httpx.PoolTimeout)
+
+
+def _is_distrusted(error: BaseException | None) -> bool:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _trust() -> ssl.SSLContext:
+    """SSL_CERT_FILE or SSL_CERT_DIR alone, or else the public authorities and the system's own."""
+    context = httpx.create_ssl_context()
+    if not (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        context.load_default_certs()
+    return context
 
 
 class Transport:
@@ -59,25 +88,34 @@ class Transport:
         self.authorization = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
         self.timeout = timeout
         self.retry_for = retry_for
+        # Loading the certificates takes a tenth of a second, and plain HTTP has no use for them.
+        self.tls = _trust() if address.scheme == "https" else None
+        """For requests and WebSockets alike."""
         self.http = httpx.Client(
             base_url=self.url,
-            # Loading the certificates takes a tenth of a second, and plain HTTP has no use for them.
-            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            verify=self.tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             headers=self.authorization | {"Content-Type": "application/json"},
             timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
         )
 
-    def retry(self, attempt: Callable[[], Result], safe: Callable[[UnavailableError], bool] = lambda _: True) -> Result:
+    def retry(self, attempt: Callable[[], Result], note: Callable[[UnavailableError], None] | None = None) -> Result:
         """Repeats the attempt while the service is unavailable, until `retry_for` after its first failure."""
         backoff = tenacity.wait_random_exponential(multiplier=0.05, max=2)
-        failures: list[float] = []
+        first_failure, asked = None, 0.0
 
-        def out_of_time(state: tenacity.RetryCallState) -> bool:
-            failures.append(state.seconds_since_start or 0)
-            return failures[-1] - failures[0] >= self.retry_for
+        def passing(error: BaseException) -> bool:
+            nonlocal first_failure, asked
+            # No wait will make a certificate good.
+            if not isinstance(error, UnavailableError) or _is_distrusted(error):
+                return False
+            if note:
+                note(error)
+            first_failure, asked = first_failure or time.monotonic(), error.retry_after
+            return time.monotonic() + asked - first_failure < self.retry_for
 
-        again = tenacity.retry_if_exception(lambda error: isinstance(error, UnavailableError) and safe(error))
-        return tenacity.Retrying(retry=again, wait=backoff, stop=out_of_time, reraise=True)(attempt)
+        # The backoff comes on top, so that clients who were all told the same do not come back at once.
+        retrying = tenacity.Retrying(retry=tenacity.retry_if_exception(passing), wait=lambda s: asked + backoff(s))
+        return retrying(attempt)
 
     @contextmanager
     def open(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
@@ -85,7 +123,7 @@ class Transport:
         try:
             with self.http.stream(method, path, **request) as response:
                 if not response.is_success:
-                    raise refusal(response.status_code, response.read())
+                    raise refusal(response.status_code, response.read(), response.headers.get("Retry-After", ""))
                 yield response
         except httpx.TransportError as error:
             raise unreachable(self.url, error) from error
@@ -107,9 +145,8 @@ class Transport:
         """
         doubts = []
 
-        def note(error: UnavailableError) -> bool:
-            doubts.append(not never_arrived(error))
-            return True
+        def note(error: UnavailableError) -> None:
+            doubts.append(not _never_arrived(error))
 
         try:
             return self.retry(lambda: self.once(method, path, body), note)

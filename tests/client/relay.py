@@ -7,17 +7,21 @@ from collections import deque
 from contextlib import suppress
 from select import select
 
-BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 4\r\n\r\nbusy"
+BUSY = "HTTP/1.1 503 Service Unavailable\r\nRetry-After: {}\r\nConnection: close\r\nContent-Length: 4\r\n\r\nbusy"
 
 
 class Relay(socketserver.ThreadingTCPServer):
-    """Each entry of `faults` spoils one exchange: "busy" answers 503, "lose" drops the reply, and None lets it pass."""
+    """Each entry of `faults` spoils one exchange, and None lets one pass.
+
+    "busy" answers 503, "lose" drops the reply, and "doubt" answers 503 to a request that was carried out.
+    """
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), Connection)
         self.target = ("127.0.0.1", port)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.faults = deque()
+        self.retry_after = 0
         self.closing = False
         threading.Thread(target=self.serve_forever, args=(0.01,)).start()
 
@@ -42,11 +46,13 @@ class Connection(socketserver.BaseRequestHandler):
                             relay.faults.popleft()
                             while select([client], [], [], 0.05)[0] and client.recv(1 << 16):
                                 pass
-                            client.sendall(BUSY)
+                            client.sendall(BUSY.format(relay.retry_after).encode())
                             return
                         asked = True
                         service.sendall(data)
-                    elif asked and relay.faults and relay.faults.popleft() == "lose":
+                    elif asked and relay.faults and (fault := relay.faults.popleft()):
+                        if fault == "doubt":
+                            client.sendall(BUSY.format(relay.retry_after).encode())
                         return
                     else:
                         asked = False

@@ -1,13 +1,19 @@
 """Whatever is lost on the way, each request takes effect once."""
 
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tenacity
 
 from livesysid.client import Client, ConflictError, NotFoundError, UnavailableError
 from tests.client.relay import Relay
 from tests.servers import Server, free_port
+from tests.service.harness import until
 
 
 @pytest.fixture
@@ -71,13 +77,40 @@ def test_retrain_and_measure_happen_once(relay, flaky, session, plant):
 
 
 def test_a_snapshot_is_not_saved_twice(relay, flaky, session):
-    other = flaky.session(session.id)
+    other, faults = flaky.session(session.id), ["busy", "doubt", "lose"]
+    for fault in faults:
+        relay.faults.append(fault)
+        assert other.save_snapshot(fault).label == fault
+    assert [saved.label for saved in session.snapshots() if not saved.automatic] == faults
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_no_attempt_comes_before_retry_after(relay, flaky, session, monkeypatch, as_date, streamed):
+    other, pauses = flaky.session(session.id), []
+    monkeypatch.setattr(tenacity.nap, "time", SimpleNamespace(sleep=pauses.append))
+    relay.retry_after = formatdate(time.time() + 40, usegmt=True) if as_date else 30
     relay.faults.append("busy")
-    other.save_snapshot("first")
-    relay.faults.append("lose")
-    with pytest.raises(UnavailableError):
-        other.save_snapshot("second")
-    assert sorted(saved.label for saved in session.snapshots() if not saved.automatic) == ["first", "second"]
+    assert list(other.stream([(1, 2)])) if streamed else other.learn(1, 2)
+    assert 30 <= pauses[0] < 41
+
+
+def test_a_wait_that_is_longer_than_the_patience_is_not_begun(relay, flaky, session):
+    relay.retry_after = 3600
+    relay.faults.append("busy")
+    with pytest.raises(UnavailableError) as refusal:
+        flaky.session(session.id)
+    assert refusal.value.retry_after == 3600
+
+
+def test_a_retrain_can_be_watched_and_cancelled(client, session, plant):
+    session.learn(*(np.tile(column, 400) for column in plant))
+    with ThreadPoolExecutor() as pool:
+        retrain = pool.submit(client.session(session.id).retrain, 1000)
+        until(session.retrains)
+        session.cancel_retrains()
+        assert retrain.exception().type == "/problems/retrain-stopped"
+    assert session.retrains() == []
 
 
 def test_a_call_that_gave_up_can_be_made_again(relay, session):
