@@ -1,8 +1,10 @@
 """deploy/haproxy.cfg in a real HAProxy, before three real replicas."""
 
 import json
+import socket
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 
 import httpx
 import pytest
@@ -63,11 +65,11 @@ def test_every_route_of_a_session_reaches_one_replica(proxy, http, name):
         http.post(f"{path}/predict", json={"u": {"u": 1}}),
         http.get(f"{path}?a=1"),
     ]
-    with connect(f"ws{proxy.url.removeprefix('http')}{path}/stream", proxy=None) as socket:
-        socket.send(json.dumps(SAMPLE))
-        assert json.loads(socket.recv(30))["next_offset"] == 2
+    with connect(f"ws{proxy.url.removeprefix('http')}{path}/stream", proxy=None) as stream:
+        stream.send(json.dumps(SAMPLE))
+        assert json.loads(stream.recv(30))["next_offset"] == 2
     assert [reply.status_code for reply in replies] == [200] * 4
-    assert {reply.headers["x-replica"] for reply in replies} == {socket.response.headers["x-replica"]}
+    assert {reply.headers["x-replica"] for reply in replies} == {stream.response.headers["x-replica"]}
 
 
 def test_sessions_spread_evenly(http, replicas):
@@ -103,3 +105,24 @@ def test_with_no_replica_the_proxy_answers_as_the_service_would(tmp_path):
     assert reply.headers["content-type"] == "application/problem+json"
     assert reply.headers["retry-after"] == "1"
     assert "secret" not in proxy.log.read_text()
+
+
+def test_a_reply_that_takes_too_long_is_a_problem(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        replicas = [Server(None, silent.getsockname()[1])] * 3
+        with Proxy(replicas, tmp_path / "haproxy.log", REPLY_TIMEOUT="100ms") as proxy:
+            reply = httpx.get(f"{proxy.url}/v1/sessions/oven", trust_env=False, timeout=30)
+    assert reply.status_code == reply.json()["status"] == 504
+    assert reply.headers["content-type"] == "application/problem+json"
+
+
+def test_a_retrain_behind_the_proxy_ends_when_its_client_leaves(proxy, http):
+    create(http, "retrained")
+    path, values = "/v1/sessions/retrained", [k % 7 for k in range(20_000)]
+    http.post(f"{path}/samples", json={"u": {"u": values}, "y": {"y": values[::-1]}}).raise_for_status()
+    with closing(HTTPConnection(proxy.url.removeprefix("http://"))) as leaving:
+        leaving.request("POST", f"{path}/retrain", json.dumps({"passes": 1000}))
+        wait_until(lambda: http.get(f"{path}/retrain").json()["retrains"], "the retrain")
+    wait_until(lambda: not http.get(f"{path}/retrain").json()["retrains"], "its end", seconds=20)
+    # A retrain that lands stores two snapshots.
+    assert len(http.get(f"{path}/snapshots").json()["snapshots"]) <= 1
