@@ -11,13 +11,14 @@ def retries(counts):
 
 
 @pytest.mark.skipif(not (POSTGRES and HAPROXY), reason="needs the programs postgres and haproxy")
-def test_kills_and_restarts_of_postgres_lose_nothing(tmp_path):
-    counts = run(tmp_path, kills=6, restarts=2, writers=8)
-    assert (counts["kills"], counts["restarts"]) == (6, 2)
+def test_kills_restarts_and_hangs_of_postgres_lose_nothing(tmp_path):
+    counts = run(tmp_path, kills=6, restarts=2, hangs=2, writers=8, timeout=2)
+    assert (counts["kills"], counts["restarts"], counts["hangs"]) == (6, 2, 2)
+    assert counts["late values"] > 0
     assert retries(counts) > 0
 
 
 def test_kills_of_processes_on_one_sqlite_file_lose_nothing(tmp_path):
-    counts = run(tmp_path, kills=6, restarts=0, writers=8, sqlite=True, proxy=False)
+    counts = run(tmp_path, kills=6, restarts=0, hangs=0, writers=8, sqlite=True, proxy=False)
     assert counts["kills"] == 6
     assert retries(counts) > 0

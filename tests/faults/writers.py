@@ -13,6 +13,8 @@ from websockets.sync.client import connect
 
 EPISODE = 200
 """Samples between two chances to declare a break, freeze the model or stop."""
+LAB = 100
+"""Samples between two requests of late values."""
 PATIENCE = 120
 """Seconds without an acknowledgement after which the service counts as not having recovered."""
 KINDS = ["auto", "hfnn", "auto", "dafm", "auto", "fnn", "arx"]
@@ -58,6 +60,7 @@ class Writer:
         self.path = f"/v1/sessions/{self.id}"
         self.predicted = []
         """As acknowledged, so its length is the offset that the session must have reached."""
+        self.late = 0
         self.retries = Counter()
         self._random = random.Random(number)
         self._http = httpx.Client(timeout=60, trust_env=False, verify=False)  # Plain HTTP: load no certificates.
@@ -70,31 +73,38 @@ class Writer:
         self.request("POST", "/v1/sessions", {"id": self.id, "inputs": ["u"], "outputs": ["y"], "model": model})
 
     def plant(self, episode):
-        """A nonlinear plant with noise, of whose outputs one in ten goes unmeasured."""
+        """A nonlinear plant with noise. Of its outputs one in ten is not posted, and some of those come late."""
         rng = np.random.default_rng([self.number, episode])
         u = rng.uniform(-1, 1, EPISODE)
         y = np.convolve(np.tanh(2 * u), [0, 1, 0.5, 0.25])[:EPISODE] + rng.normal(0, 0.01, EPISODE)
-        return u.tolist(), np.where(rng.random(EPISODE) < 0.1, None, y).tolist()
+        luck = rng.random(EPISODE)
+        return u.tolist(), np.where(luck < 0.1, None, y).tolist(), np.where(luck < 0.03, y, None).tolist()
 
     def write_episode(self, largest_batch):
-        """The samples, breaks and freezes depend on the offset alone. Only the split into batches is random."""
+        """Samples, late values, breaks and freezes depend on the offset alone. Only the batches are random."""
         episode = len(self.predicted) // EPISODE
         self.request("PATCH", self.path, {"learning": episode % 5 != 3})
-        u, y = self.plant(episode)
-        batches, start = deque(), 0
-        while start < EPISODE:
-            end = start + self._random.randint(1, largest_batch)
-            batches.append(
-                {
-                    "offset": episode * EPISODE + start,
-                    "restart": start == 0 and episode % 3 == 2,
-                    "u": {"u": u[start:end]},
-                    "y": {"y": y[start:end]},
-                }
-            )
-            start = end
-        while batches:
-            self._retry(partial(self._send, batches))
+        u, y, late = self.plant(episode)
+        for first in range(0, EPISODE, LAB):
+            batches, start = deque(), first
+            while start < first + LAB:
+                end = min(start + self._random.randint(1, largest_batch), first + LAB)
+                batches.append(
+                    {
+                        "offset": episode * EPISODE + start,
+                        "restart": start == 0 and episode % 3 == 2,
+                        "u": {"u": u[start:end]},
+                        "y": {"y": y[start:end]},
+                    }
+                )
+                start = end
+            while batches:
+                self._retry(partial(self._send, batches))
+            results = late[first : first + LAB]
+            if count := LAB - results.count(None):
+                body = {"offset": episode * EPISODE + first, "y": {"y": results}}
+                self.request("POST", f"{self.path}/measurements", body)
+                self.late += count
 
     def request(self, method, path, body=None):
         return self._retry(partial(self._call, method, path, body))
@@ -128,7 +138,7 @@ class Writer:
 
 
 class Streamer(Writer):
-    """Pipelines a whole episode over a WebSocket, and resumes after the last acknowledgement."""
+    """Pipelines its batches over a WebSocket, and resumes after the last acknowledgement."""
 
     def _send(self, batches, url):
         try:
