@@ -8,7 +8,7 @@ import numpy as np
 
 from livesysid.core.errors import InputError
 from livesysid.core.jit import Floats, Table
-from livesysid.core.runtime.stream import BREAK
+from livesysid.core.runtime.loop import BREAK
 from livesysid.schema.limits import MAGNITUDE
 
 Signals = Any

@@ -1,4 +1,4 @@
-"""The library's one class. It checks what users give it, and leaves the work to the modules beside it."""
+"""The library's one class. It checks what users give it, and leaves the work to the rooms under it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -6,19 +6,21 @@ from typing import Any, Self
 import numpy as np
 
 from livesysid.core.columns import Signals, as_array, as_gaps, as_samples, check_size, filled_periods
-from livesysid.core.errors import InputError, TooNewError
+from livesysid.core.errors import InputError
 from livesysid.core.insight.diagnostics import diagnostics
 from livesysid.core.insight.linearize import linearize
 from livesysid.core.insight.rules import rules
 from livesysid.core.jit import Floats
-from livesysid.core.runtime import snapshot
+from livesysid.core.runtime import snapshots
 from livesysid.core.runtime.engine import NO_GAPS, Engine
+from livesysid.core.runtime.feeding import feed, has_work_within
 from livesysid.core.runtime.forecast import Forecast, forecast
+from livesysid.core.runtime.loop import BREAK
 from livesysid.core.runtime.plan import plan_for
-from livesysid.core.runtime.stream import BREAK
+from livesysid.core.runtime.replay import adopt, learn_late
 from livesysid.schema import limits
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
-from livesysid.schema.snapshot import VERSION, Snapshot
+from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import ResolvedSpec, Spec
 
 History = tuple[Signals, Signals]
@@ -50,25 +52,22 @@ class Identifier:
 
     @classmethod
     def from_spec(cls, spec: Spec) -> Self:
-        plan = plan_for(spec)
-        return cls._of(Engine(plan, plan.learned(), plan.live()))
+        return cls._of(Engine.blank(plan_for(spec)))
 
     @classmethod
     def from_snapshot(cls, document: Snapshot | Mapping[str, Any]) -> Self:
-        if isinstance(document, Mapping) and isinstance(version := document.get("version"), int) and version > VERSION:
-            raise TooNewError(version, VERSION)
-        return cls._of(snapshot.from_document(Snapshot.model_validate(document)))
+        return cls._of(snapshots.from_document(document))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls._of(snapshot.from_bytes(data))
+        return cls._of(snapshots.from_bytes(data))
 
     def snapshot(self) -> Snapshot:
-        return snapshot.to_document(self._engine)
+        return snapshots.to_document(self._engine)
 
     def to_bytes(self) -> bytes:
         """The snapshot in a compact binary form."""
-        return snapshot.to_bytes(self._engine)
+        return snapshots.to_bytes(self._engine)
 
     def copy(self) -> Self:
         return self._of(self._engine.copy())
@@ -90,7 +89,7 @@ class Identifier:
     def nbytes(self) -> int:
         """The memory that the model holds."""
         engine = self._engine
-        return sum(array.nbytes for part in (engine.learned, engine.live, engine.plan.wiring) for array in part)
+        return sum(array.nbytes for part in (*engine.parts, *engine.plan.wirings) for array in part)
 
     def is_quick(self, rows: int, t: Any = None) -> bool:
         """Whether learning or forecasting this many rows takes less than about a millisecond.
@@ -100,9 +99,7 @@ class Identifier:
         clock, plan = self._engine.clock, self._engine.plan
         if t is not None and self.spec.sample_time is not None and rows * plan.cost < QUICK:
             rows += filled_periods(t, self.spec.sample_time, clock["time"] if clock["timed"] else None, plan.depth)
-        progress = self._engine.progress
-        reviews = progress["remembered"] + rows > progress["review_at"] and self.learning
-        return not reviews and rows * self._engine.plan.cost < QUICK
+        return rows * plan.cost < QUICK and not has_work_within(self._engine, rows)
 
     def table(self, u: Signals, y: Signals) -> tuple[Floats, Floats]:
         """The samples as arrays, with the signals in the spec's order and NaN for what is missing."""
@@ -122,7 +119,7 @@ class Identifier:
             gaps, time = as_gaps(t, len(y), self.spec.sample_time, previous, self._engine.plan.depth)
         if restart:
             gaps = np.concatenate([[BREAK], gaps[1:]])
-        predicted = self._engine.feed(u, y, gaps)
+        predicted = feed(self._engine, u, y, gaps)
         if predicted is None:
             check_size("u", u, self.spec.inputs)
             check_size("y", y, self.spec.outputs)
@@ -135,7 +132,7 @@ class Identifier:
         """`learn` for one sample. Returns one prediction for each output."""
         if self._single and isinstance(u, float) and isinstance(y, float):
             self._u[0, 0], self._y[0, 0] = u, y
-            if (predicted := self._engine.feed(self._u, self._y, NO_GAPS)) is not None:
+            if (predicted := feed(self._engine, self._u, self._y, NO_GAPS)) is not None:
                 return predicted.ravel()
         u, y = self.table(u, y)
         if len(y) != 1:
@@ -150,15 +147,17 @@ class Identifier:
             raise InputError("y", "holds no value")
         if offset + len(y) > self.next_offset:
             raise InputError("offset", f"must name samples before {self.next_offset}, which is the next offset")
-        marks = engine.live.recent_marks[: engine.clock.tick]
+        marks = engine.stream.recent_marks[: engine.clock.tick]
         rows = np.flatnonzero((marks["offset"] >= offset) & (marks["offset"] < offset + len(y)))
         rows = rows[np.argsort(marks["offset"][rows])]
         if len(rows) < len(y) or engine.clock.tick - 1 - marks["tick"][rows[0]] > limits.LATE:
             raise InputError("offset", f"is more than {limits.LATE} sample periods behind the newest sample")
-        if (taken := ~np.isnan(y) & ~np.isnan(engine.live.recent[rows, engine.inputs :])).any():
+        if (taken := ~np.isnan(y) & ~np.isnan(engine.stream.recent[rows, engine.inputs :])).any():
             row, column = np.argwhere(taken)[0]
             raise InputError(f"y.{outputs[column]}", "was already measured", int(row))
-        return sum(engine.learn_late(int(r), late) for r, late in zip(rows, y, strict=True) if not np.isnan(late).all())
+        return sum(
+            learn_late(engine, int(r), late) for r, late in zip(rows, y, strict=True) if not np.isnan(late).all()
+        )
 
     def retrain(self, u: Signals, y: Signals, passes: int = 1, t: Any = None) -> None:
         """Makes more passes over samples, without counting them as part of the stream."""
@@ -172,7 +171,7 @@ class Identifier:
         """Takes what another model of the same spec has learned."""
         if other.spec is not self.spec and other.spec != self.spec:
             raise InputError("snapshot", "belongs to a model with another spec")
-        self._engine.adopt(other._engine)
+        adopt(self._engine, other._engine)
 
     def _after(self, history: History | None) -> Engine:
         if history is None:
@@ -233,7 +232,7 @@ class Identifier:
         if not 0 < level < 1:
             raise InputError("level", "must lie between 0 and 1")
         first = self._one_row("measured", measured, self.spec.outputs)
-        return forecast(self._after(history), u, first, level, self._engine.live.spreads)
+        return forecast(self._after(history), u, first, level, self._engine.committee.spreads)
 
     def linearize(
         self, u: Signals = None, y: Signals = None, measured: Signals = None, history: History | None = None
@@ -244,7 +243,7 @@ class Identifier:
         """
         engine = self._after(history)
         given = np.concatenate([self._one_row("u", u, self.spec.inputs), self._one_row("y", y, self.spec.outputs)])
-        point = np.where(np.isnan(given), engine.live.signals["last"], given)
+        point = np.where(np.isnan(given), engine.stream.signals["last"], given)
         if y is not None:
             engine = engine.twin()
             engine.run(np.tile(point, (engine.plan.depth + 1, 1)))

@@ -22,6 +22,7 @@ Index = Annotated[int, "unsigned"]
 """A position in an array. Being unsigned, it spares kernels the test for a negative index."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NUMBERS: dict[type, type] = {float: np.float64, int: np.int64, bool: np.bool_}
 
 # Kernels allocate nothing, so they run without reference counts, which would cost more than the arithmetic.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -29,20 +30,23 @@ _PIECE: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper":
 
 
 @cache
-def _dtype(row: type) -> np.dtype[Any]:
-    kinds = {float: np.float64, int: np.int64, Index: np.uint32, bool: np.bool_}
-    fields = [(name, kinds[hint]) for name, hint in get_type_hints(row, include_extras=True).items()]
+def dtype_of(row: type) -> np.dtype[Any]:
+    """Of a number's type, or of a row's class."""
+    if row in _NUMBERS:
+        return np.dtype(_NUMBERS[row])
+    plain, hints = get_type_hints(row), get_type_hints(row, include_extras=True)
+    fields = [(name, np.uint32 if hint == Index else _NUMBERS[plain[name]]) for name, hint in hints.items()]
     return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
 def table(row: type, *shape: int) -> Table:
-    return np.zeros(shape, _dtype(row))
+    return np.zeros(shape, dtype_of(row))
 
 
 def table_of(row: type, rows: list[dict[str, Any]]) -> Table:
     """A field that a row leaves out is 0."""
-    blank = dict.fromkeys(_dtype(row).names or (), 0)
-    return np.array([tuple((blank | fields).values()) for fields in rows], _dtype(row))
+    blank = dict.fromkeys(dtype_of(row).names or (), 0)
+    return np.array([tuple((blank | fields).values()) for fields in rows], dtype_of(row))
 
 
 def kernel(function: Function) -> Function:
@@ -51,13 +55,23 @@ def kernel(function: Function) -> Function:
 
 
 def view(function: Function) -> Function:
-    """A kernel that returns part of an array, which without reference counts only Numba's own inlining allows."""
+    """A kernel that Numba itself inlines, so that it is not also compiled alone.
+
+    It suits one that only calls others. Without reference counts, no other kind may return part of an array.
+    """
     return cast(Function, numba.njit(inline="always")(function))
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered so that they vectorise. NaN and Infinity keep their meaning."""
     return cast(Function, numba.njit(fastmath={"reassoc", "contract"}, **_PIECE)(function))
+
+
+@kernel
+def copy(target: Floats, source: Floats) -> None:
+    into, values = target.flat, source.flat
+    for i in range(target.size):
+        into[i] = values[i]
 
 
 def in_python(function: Function) -> Function:

@@ -2,23 +2,38 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, Strict
+from pydantic import AfterValidator, ConfigDict, Field, Strict
 
 from livesysid.schema import limits
 from livesysid.schema.base import Flag, Message, Offset
-from livesysid.schema.spec import ResolvedSpec
+from livesysid.schema.spec import Inputs, Outputs, ResolvedSpec
 
 VERSION = 1
-"""Raised whenever the state's layout or the arithmetic changes."""
+"""Raised whenever the state's layout or the arithmetic changes, together with a step in `core/state/upgrades.py`."""
 
 Array = Annotated[list[Annotated[float, Strict()] | None], Field(max_length=limits.STATE, fail_fast=True)]
 
 
+def _known(version: int) -> int:
+    if version > VERSION:
+        raise ValueError(f"is {version}, from a newer release; this one reads up to {VERSION}")
+    return version
+
+
+class EarlierSpec(Message):
+    """A spec as an earlier version wrote it. It is checked once it has been upgraded."""
+
+    model_config = ConfigDict(extra="allow")
+
+    inputs: Inputs
+    outputs: Outputs
+
+
 class Snapshot(Message):
     format: Literal["livesysid.snapshot"] = "livesysid.snapshot"
-    version: Annotated[int, Strict(), Field(ge=1, le=VERSION)]
-    """A document from a newer release is refused."""
-    spec: ResolvedSpec
+    version: Annotated[int, Strict(), Field(ge=1), AfterValidator(_known)]
+    """A document from an earlier release is upgraded, and one from a newer release is refused."""
+    spec: Annotated[ResolvedSpec | EarlierSpec, Field(union_mode="left_to_right")]
     next_offset: Offset
     learning: Flag
     state: dict[str, Array]

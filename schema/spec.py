@@ -1,6 +1,6 @@
 """What defines a session's model."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, Strict, model_validator
 
@@ -54,3 +54,5 @@ class ResolvedSpec(Spec):
 
     networks: dict[str, Annotated[list[Network], Field(min_length=1, max_length=limits.MEMBERS)]]
     """Each output's networks."""
+    members: dict[Name, dict[str, Any]] = Field(default_factory=dict, exclude_if=lambda members: not members)
+    """The members that are not networks, each of which serves all outputs: their settings, by kind."""

@@ -4,8 +4,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from livesysid.core.committee.state import HORIZON
 from livesysid.core.jit import Floats, Table
-from livesysid.core.state.tables import HORIZON
 
 ROUNDING = 1e-9
 """The least standard deviation, in spans."""

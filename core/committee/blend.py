@@ -7,11 +7,9 @@ import math
 from typing import NamedTuple
 
 from livesysid.core.block import dot
+from livesysid.core.committee.state import Blend
 from livesysid.core.jit import Floats, kernel
-from livesysid.core.state.tables import Blend, Standing
 
-TRAINED = 8
-"""Updates before a network's predictions are used."""
 TINY = 1e-24
 """Added to squared errors, which can be exactly 0."""
 TIE = 1e-5
@@ -33,11 +31,6 @@ class Blending(NamedTuple):
 
 STEP_BLENDING = Blending(moves=2, caution=0.2)
 FORECAST_BLENDING = Blending(moves=10, caution=0.1)
-
-
-@kernel
-def is_trained(standing: Standing) -> bool:
-    return standing.trained >= TRAINED
 
 
 @kernel

@@ -7,20 +7,25 @@ user would have seen.
 import math
 
 from livesysid.core.block import dot
-from livesysid.core.committee.blend import FORECAST_BLENDING, fading, is_trained, weigh
-from livesysid.core.committee.freerun import blend_members, copy, run_member, trust_all
+from livesysid.core.committee import dispatch
+from livesysid.core.committee.blend import FORECAST_BLENDING, fading, weigh
+from livesysid.core.committee.dispatch import Roster
+from livesysid.core.committee.freerun import blend_run
+from livesysid.core.committee.state import FORECAST, HORIZON, Committee, Score, Spread, Tally
 from livesysid.core.conditioning.scale import scaled
+from livesysid.core.conditioning.state import Purpose, Stream, count_inputs
 from livesysid.core.jit import Floats, kernel
-from livesysid.core.planning.wiring import Wiring, Work
-from livesysid.core.state.tables import FORECAST, HORIZON, LANES, Learned, Live, Score, Spread
+from livesysid.core.member import LANES, Step
 
 PERIOD = 23
 """From one trial to the next in its lane. Being prime, it puts regular lab results on every horizon in turn."""
 LONE_PERIOD = 101
 SETTLED = 50 * LONE_PERIOD
-"""Samples after which a lone network, which needs trials for its bands alone, makes fewer."""
+"""Samples after which a lone member, which needs trials for its bands alone, makes fewer."""
 SPREAD_DISCOUNT = 0.9
 RECENT_FORECASTS = 200
+SHOWN_UP = 2.0
+"""Rest cannot tell good members apart. It counts only if the blend errs this many times as much as its best one."""
 
 
 @kernel
@@ -41,30 +46,21 @@ def _calibrate(spread: Spread, error: float) -> None:
 
 
 @kernel
-def _step(wiring: Wiring, learned: Learned, live: Live, lane: int, step: int, sample: Floats, work: Work) -> None:
-    settings, clock = wiring.settings[0], live.clock[0]
-    theta, windows, origin = live.trial_theta[lane], live.trial_windows[lane], live.trial_origins[lane]
-    if step == 0:
-        copy(theta, learned.theta)
-        copy(windows, live.windows)
-        for output in range(len(origin)):
-            origin[output] = live.signals[settings.inputs + output].last
-    trust_all(wiring, work)
-    now = clock.tick & (windows.shape[1] - 1)
-    for member in range(settings.members):
-        for s in range(settings.inputs):
-            windows[member, now, s] = live.windows[member, now, s]
-        run_member(wiring, learned, live.signals, theta, windows, member, clock.tick, sample[:0], False, work)
-    for output in range(len(origin)):
-        value, errors = sample[settings.inputs + output], live.trial_errors[lane, output, step]
-        forecast = blend_members(wiring, learned, windows, output, clock.tick, work)
-        measured = scaled(learned.scales[settings.inputs + output], value)
+def _compare(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, values: Floats) -> None:
+    """Notes how the members and their blend missed the sample."""
+    for output in range(len(committee.scores)):
+        s, errors = count_inputs(stream) + output, committee.trial_errors[lane, output, step]
+        if step == 0:
+            committee.trial_origins[lane, output] = stream.signals[s].last
+        value, origin = values[s], committee.trial_origins[lane, output]
+        forecast = blend_run(committee, tally, stream.scales[s], output, False, origin)
+        measured = scaled(stream.scales[s], value)
         for member in range(len(errors)):
-            errors[member] = 0.0 if math.isnan(value) else work.errors[member] - measured
+            errors[member] = 0.0 if math.isnan(value) else tally.answers[member] - measured
         if not math.isnan(value):
-            _score(live.scores[output], forecast - value, origin[output] - value)
-            if not clock.resting:
-                _calibrate(live.spreads[output, step], forecast - value)
+            _score(committee.scores[output], forecast - value, origin - value)
+            if not stream.clock[0].resting:
+                _calibrate(committee.spreads[output, step], forecast - value)
 
 
 @kernel
@@ -79,27 +75,37 @@ def _losses(errors: Floats, weights: Floats) -> tuple[float, float]:
 
 
 @kernel
-def step_trials(wiring: Wiring, learned: Learned, live: Live, sample: Floats, work: Work) -> None:
-    """Takes the trials past one sample, whose inputs are already in the windows. A committee's overlap in two lanes."""
-    settings, clock = wiring.settings[0], live.clock[0]
+def _reweigh(committee: Committee, tally: Tally, lane: int, resting: bool) -> None:
+    for output in range(len(committee.scores)):
+        errors, weights = committee.trial_errors[lane, output], committee.weights[output, FORECAST]
+        blended, best = _losses(errors, weights)
+        if blended > (SHOWN_UP * best if resting else 0.0):
+            blend, gram = committee.blends[output, FORECAST], committee.grams[output, FORECAST]
+            weigh(FORECAST_BLENDING, blend, gram, weights, errors, tally.pull)
+
+
+@kernel
+def step_trials(stream: Stream, committee: Committee, roster: Roster, tally: Tally, values: Floats) -> None:
+    """Takes the trials past one sample. Those of several members overlap in two lanes."""
+    clock, lone = stream.clock[0], len(tally.seats) == 1
     age = clock.trial_age
-    if age == 0:
-        trained = False
-        for standing in learned.standings:
-            trained |= is_trained(standing)
-        if not trained or clock.clean <= 0:
-            return
+    if clock.purpose in (Purpose.REFINE, Purpose.LEAD_UP):
+        return
+    if clock.trial_wait:
+        clock.trial_wait -= 1
+        return
+    if age == 0 and (clock.clean <= 0 or not dispatch.is_any_trained(roster)):
+        return
     clock.trial_age += 1
-    for lane in range(LANES if settings.members > 1 else 1):
+    for lane in range(1 if lone else LANES):
         since = age - lane * (PERIOD // 2)
-        step = since % LONE_PERIOD if settings.members == 1 and age >= SETTLED else since % PERIOD
-        if since < 0 or step >= HORIZON:
+        k = since % LONE_PERIOD if lone and age >= SETTLED else since % PERIOD
+        if since < 0 or k >= HORIZON:
             continue
-        _step(wiring, learned, live, lane, step, sample, work)
-        for output in range(len(live.scores) if clock.learning and step == HORIZON - 1 else 0):
-            errors, weights = live.trial_errors[lane, output], learned.weights[output, FORECAST]
-            blended, best = _losses(errors, weights)
-            # Rest cannot tell good members apart. It can still show up one that runs away on the noise.
-            if blended > (2 * best if clock.resting else 0.0):
-                blend, gram = learned.blends[output, FORECAST], learned.grams[output, FORECAST]
-                weigh(FORECAST_BLENDING, blend, gram, weights, errors, work.pull)
+        step = Step(lane, clock.tick, values[: count_inputs(stream)], values[:0], False)
+        if k == 0:
+            dispatch.fork(roster, stream, step, tally.seats)
+        dispatch.run(roster, stream, step, tally.seats)
+        _compare(stream, committee, tally, lane, k, values)
+        if clock.learning and k == HORIZON - 1:
+            _reweigh(committee, tally, lane, clock.resting)

@@ -1,7 +1,7 @@
-"""Telling when a controller sets an input from the same sample's output.
+"""Telling a plant from its controller.
 
-Such an input gives that output away. A model that reads it at lag 0 learns the controller in place of the plant, and
-forecasts the wrong sign.
+An input that is set from the same sample's output gives that output away. A model that reads it at lag 0 learns the
+controller in place of the plant, and forecasts the wrong sign. So does one that learns from a loop at rest.
 """
 
 import numpy as np
@@ -12,6 +12,16 @@ LAGS = 4
 LEAST_ROWS = 60
 LAWFUL = 0.15
 """Under a controller, knowing y(k) leaves less than this share of what is not yet known of u(k)."""
+SET_POINT_MOVE = 5.0
+"""A miss of the controller's law this many times the input's usual surprise is a move of the set point."""
+UNSEEN = 0.3
+"""The output shows less than this share of such a move at once."""
+PREDICTABLE = 0.5
+"""Without lag 0 less than this share of the output's deviation may be left, or leaving it out would cost too much."""
+ANSWERED = 0.5
+"""An output answers the inputs if they leave less than this share of the variance that its own past leaves."""
+ROWS_A_LAG = 6
+"""Samples for each input lag in that test, so that chance cannot explain as much."""
 
 
 def fit(x: Floats, y: Floats) -> Floats:
@@ -36,8 +46,8 @@ def _is_controlled(u: Floats, y: Floats) -> bool:
     past = np.column_stack([u[:, 1:], y[:, 1:], np.ones(len(u))])
     surprises, misses = _misses(past, u[:, 0]), _misses(np.column_stack([past, y[:, 0]]), u[:, 0])
     surprise, miss = np.median(np.abs(surprises)), np.median(np.abs(misses)) + 1e-6
-    moves = np.abs(misses) > max(5 * surprise, np.abs(misses).max() / 2)
-    alone = np.abs(surprises - misses)[moves].sum() < 0.3 * np.abs(misses)[moves].sum()
+    moves = np.abs(misses) > max(SET_POINT_MOVE * surprise, np.abs(misses).max() / 2)
+    alone = np.abs(surprises - misses)[moves].sum() < UNSEEN * np.abs(misses)[moves].sum()
     return bool(alone and miss < LAWFUL * surprise)
 
 
@@ -67,7 +77,32 @@ def looped_inputs(samples: Floats, inputs: int) -> set[int]:
         surprises, dynamics = now - past @ coefficients, coefficients[:-1, -1].reshape(LAGS, -1)
         together = surprises[:, -1] @ surprises[:, :-1]
         opposing = together * np.sign(_step_response(dynamics[:, -1], dynamics[:, :-1])) < 0
-        # Without lag 0 the output must still follow from the past, or leaving it out would cost too much.
-        if surprises[:, -1].std() < 0.5 * now[:, -1].std():
+        if surprises[:, -1].std() < PREDICTABLE * now[:, -1].std():
             looped |= {s for s in np.flatnonzero(opposing).tolist() if _is_controlled(rows[:, :, s], rows[:, :, -1])}
     return looped
+
+
+def answers(u: Floats, y: Floats, depth: int) -> bool:
+    """Whether past inputs explain most of what some output's own past leaves open (Granger's test).
+
+    Under feedback alone they do not, since they only repeat past outputs. Unmeasured outputs are NaN.
+    """
+    inputs, reach = u.shape[1], min(depth, len(y) // (ROWS_A_LAG * max(u.shape[1], 1)))
+    if not inputs or not reach:
+        return False
+    start = max(reach, LAGS)
+    past_inputs = np.hstack([u[start - lag : len(u) - lag] for lag in range(1, reach + 1)])
+    for output in y.T:
+        own = np.column_stack([output[start - lag : len(y) - lag] for lag in range(LAGS + 1)])
+        rows = np.hstack([own, past_inputs])
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        if len(rows) < 2 * rows.shape[1]:
+            continue
+        rows -= rows.mean(axis=0)
+        rows /= np.abs(rows).max(axis=0) + 1e-300
+        left = []
+        for x in rows[:, 1 : LAGS + 1], rows[:, 1:]:
+            left.append(np.sum((rows[:, 0] - x @ fit(x, rows[:, 0])) ** 2) / (len(x) - x.shape[1]))
+        if left[1] + 1e-6 < ANSWERED * left[0]:
+            return True
+    return False

@@ -2,16 +2,15 @@
 
 import math
 
-import numpy as np
-
-from livesysid.core.conditioning.feedback import fit
+from livesysid.core.conditioning.state import Clock, Scale, Signal
 from livesysid.core.jit import Floats, Table, kernel
-from livesysid.core.state.tables import Clock, Scale, Signal
 
 SETTLING = 16
 """Calm values before their spread means anything."""
 MOVE = 0.5
-"""A value this many spans from the calm mean is a move."""
+"""Until then, a value this many spans from the calm mean is a move."""
+JUMP = 6.0
+"""So is one this many standard deviations away, which noise alone all but never is."""
 QUIET = 0.15
 """A resting signal's standard deviation is less than this many spans."""
 STILL = 1e-3
@@ -21,9 +20,11 @@ SMOOTH = 25.0
 EXPLAINED = 0.35
 """An output that the model predicts with less than this share of its jitter is answering small moves."""
 MEMORY = 500
+"""Calm values after which older ones fade."""
+TREND = 0.05
+"""Each value's share in the quicker mean, which shows a slow departure before the spread has grown with it."""
 TESTED = 512
 """Samples in a test of whether the outputs answer the inputs."""
-OWN_LAGS = 4
 CALM = 60
 """Calm values of an output before it is at rest."""
 
@@ -33,14 +34,14 @@ def _is_move(scale: Scale, signal: Signal, value: float, is_input: bool) -> bool
     """Follows a signal through a calm stretch, and tells whether this value ends it."""
     departure, still = value - signal.calm_mean, (STILL * scale.span) ** 2
     settled, spread = signal.calm_values >= SETTLING, signal.calm_variance + still
-    if departure**2 > 36 * spread + (0.0 if settled else (MOVE * scale.span) ** 2):
+    if departure**2 > JUMP**2 * spread + (0.0 if settled else (MOVE * scale.span) ** 2):
         return True
     signal.calm_values += 1
     share = 1 / min(signal.calm_values, MEMORY)
     signal.calm_mean += share * departure
     signal.calm_variance += share * ((1 - share) * departure**2 - signal.calm_variance)
     signal.calm_roughness += share * ((value - signal.last) ** 2 - signal.calm_roughness)
-    signal.calm_trend += max(share, 0.05) * (value - signal.calm_trend)
+    signal.calm_trend += max(share, TREND) * (value - signal.calm_trend)
     if signal.calm_variance > (QUIET * scale.span) ** 2:
         return settled or signal.calm_variance > (MOVE * scale.span) ** 2
     # A controller wanders with the disturbances, while the output that it holds only jitters.
@@ -86,29 +87,3 @@ def is_resting(clock: Clock, signal: Signal) -> bool:
 @kernel
 def is_test_due(clock: Clock) -> bool:
     return clock.calm - clock.tested_at >= min(max(clock.tested_at, TESTED // 2), 2 * TESTED)
-
-
-def answers(u: Floats, y: Floats, depth: int) -> bool:
-    """Whether past inputs explain most of what some output's own past leaves open (Granger's test).
-
-    Under feedback alone they do not, since they only repeat past outputs. Unmeasured outputs are NaN.
-    """
-    inputs, reach = u.shape[1], min(depth, len(y) // (6 * max(u.shape[1], 1)))
-    if not inputs or not reach:
-        return False
-    start = max(reach, OWN_LAGS)
-    past_inputs = np.hstack([u[start - lag : len(u) - lag] for lag in range(1, reach + 1)])
-    for output in y.T:
-        own = np.column_stack([output[start - lag : len(y) - lag] for lag in range(OWN_LAGS + 1)])
-        rows = np.hstack([own, past_inputs])
-        rows = rows[~np.isnan(rows).any(axis=1)]
-        if len(rows) < 2 * rows.shape[1]:
-            continue
-        rows -= rows.mean(axis=0)
-        rows /= np.abs(rows).max(axis=0) + 1e-300
-        left = []
-        for x in rows[:, 1 : OWN_LAGS + 1], rows[:, 1:]:
-            left.append(np.sum((rows[:, 0] - x @ fit(x, rows[:, 0])) ** 2) / (len(x) - x.shape[1]))
-        if left[1] + 1e-6 < left[0] / 2:
-            return True
-    return False

@@ -3,9 +3,18 @@
 import math
 
 from livesysid.core.conditioning.rest import CALM
-from livesysid.core.jit import kernel
-from livesysid.core.planning.wiring import Wiring
-from livesysid.core.state.tables import MEMORY, STEP, Learned, Live, Progress, Scale, Signal
+from livesysid.core.conditioning.state import (
+    MEMORY,
+    Progress,
+    Scale,
+    Signal,
+    Stream,
+    Verdict,
+    count_inputs,
+    restart_trials,
+    taint,
+)
+from livesysid.core.jit import Table, kernel
 
 FENCE = 1.0
 """A value is wild if it lies this many ranges outside the range learned so far."""
@@ -21,6 +30,8 @@ ABSURD = 30.0
 """An input this many spans out would drive a fitted output out of its range."""
 FITTED = 0.1
 """A mean squared error, in spans, below which a model explains most of its output."""
+REZERO_MARGIN = 0.25
+"""An output carries on as before if, less its jump, it lies within this share of its range from that range."""
 
 
 @kernel
@@ -38,78 +49,80 @@ def _is_wild(scale: Scale, value: float) -> bool:
 
 
 @kernel
-def _is_unexplained(wiring: Wiring, learned: Learned, live: Live, s: int) -> bool:
+def _is_unexplained(stream: Stream, fits: Table, s: int) -> bool:
     """Whether a model that fits this output has seen nothing in the inputs to account for a wild value."""
-    settings, progress = wiring.settings[0], learned.progress[0]
-    fitted: bool = 0 < learned.blends[s - settings.inputs, STEP].level < FITTED
-    for i in range(settings.inputs):
-        fitted &= live.signals[i].wild == 0
+    inputs, progress = count_inputs(stream), stream.progress[0]
+    fitted: bool = 0 < fits[s - inputs].level < FITTED
+    for i in range(inputs):
+        fitted &= stream.signals[i].wild == 0
     return fitted and progress.remembered - progress.grown_at > 2 * LASTING
 
 
 @kernel
-def _is_error_code(wiring: Wiring, learned: Learned, live: Live, s: int, value: float) -> bool:
+def _is_error_code(stream: Stream, fits: Table, s: int, value: float) -> bool:
     """Whether an input repeats one absurd value, such as a logger's −9999, while no output has answered it."""
-    scale, signal = learned.scales[s], live.signals[s]
+    scale, signal = stream.scales[s], stream.signals[s]
     absurd: bool = signal.wild > 0 and value == signal.wild_value and abs(value - scale.centre) > ABSURD * scale.span
-    for output in range(len(live.scores)):
-        fitted = 0 < learned.blends[output, STEP].level < FITTED
-        absurd &= fitted and live.signals[wiring.settings[0].inputs + output].wild == 0
+    for output in range(len(fits)):
+        absurd &= 0 < fits[output].level < FITTED and stream.signals[count_inputs(stream) + output].wild == 0
     return absurd
 
 
 @kernel
-def _rezero(learned: Learned, live: Live, s: int, value: float) -> None:
+def _rezero(stream: Stream, s: int, value: float) -> None:
     """If an output carries on as before at another level, all that is known of it moves to that level."""
-    scale, signal, clock = learned.scales[s], live.signals[s], live.clock[0]
-    margin = (scale.high - scale.low) / 4
+    scale, signal, clock = stream.scales[s], stream.signals[s], stream.clock[0]
+    margin = REZERO_MARGIN * (scale.high - scale.low)
     if scale.fixed or not clock.learning or not scale.low - margin <= value - signal.jump <= scale.high + margin:
         return
     for row in range(MEMORY):
-        if not _is_wild(scale, learned.memory[row, s]) and row < learned.progress[0].remembered:
-            learned.memory[row, s] += signal.jump
+        if not _is_wild(scale, stream.memory[row, s]) and row < stream.progress[0].remembered:
+            stream.memory[row, s] += signal.jump
     scale.centre, scale.low, scale.high = scale.centre + signal.jump, scale.low + signal.jump, scale.high + signal.jump
-    signal.mean += signal.jump
+    stream.moments[s].mean += signal.jump
     signal.wild = 0
-    clock.trial_age = 0
+    restart_trials(clock)
 
 
 @kernel
-def believe(wiring: Wiring, learned: Learned, live: Live, s: int, value: float) -> float:
-    """The value to use: an input that is missing or a spike holds its last value, and such an output is NaN."""
-    signal: Signal = live.signals[s]
-    clock, scale = live.clock[0], learned.scales[s]
-    is_input = s < wiring.settings[0].inputs
+def _judge_wild(stream: Stream, fits: Table, s: int, value: float) -> int:
+    signal, inputs = stream.signals[s], count_inputs(stream)
+    if s < inputs and _is_error_code(stream, fits, s, value):
+        signal.stuck = True
+        taint(stream.clock[0])
+        return Verdict.STUCK.value
+    unexplained = s >= inputs and _is_unexplained(stream, fits, s)
+    # A sensor that repeats one wild value while the inputs move is stuck, however long that lasts.
+    moving = inputs > 0 and stream.signals[0].calm_values < CALM
+    if unexplained and moving and signal.wild and value == signal.wild_value:
+        signal.stuck = True
+        return Verdict.STUCK.value
+    signal.wild += 1
+    if signal.wild == 1:
+        signal.wild_value, signal.jump = value, 0.0
+    if unexplained and signal.wild == SPIKE + 1:
+        _rezero(stream, s, value)
+    if signal.wild > (0 if s < inputs else SPIKE):
+        taint(stream.clock[0])
+    return Verdict.SPIKE.value if 0 < signal.wild <= SPIKE else Verdict.LEVEL_CHANGE.value
+
+
+@kernel
+def judge(stream: Stream, fits: Table, s: int, value: float) -> int:
+    """The value's `Verdict`, but for rest. Each output's row of `fits` has the `level` of its squared error."""
+    signal, scale = stream.signals[s], stream.scales[s]
     if math.isnan(value):
-        return signal.last if is_input and signal.seen else math.nan
+        return Verdict.MISSING.value
     signal.stuck = False
     if scale.values == 0:
         scale.values, scale.low, scale.high = 1, value, value
         scale.centre = scale.centre if scale.fixed else value
     if signal.seen == 0:
-        clock.clean, signal.last = 0, value
-    if not _is_wild(scale, value):
-        signal.wild = 0
-        return value
-    if is_input and _is_error_code(wiring, learned, live, s, value):
-        signal.stuck, clock.clean = True, -1
-        return signal.last
-    unexplained = not is_input and _is_unexplained(wiring, learned, live, s)
-    # A sensor that repeats one wild value while the inputs move is stuck, however long that lasts.
-    moving = wiring.settings[0].inputs > 0 and live.signals[0].calm_values < CALM
-    if unexplained and moving and signal.wild and value == signal.wild_value:
-        signal.stuck = True
-        return math.nan
-    signal.wild += 1
-    if signal.wild == 1:
-        signal.wild_value, signal.jump = value, 0.0
-    if unexplained and signal.wild == SPIKE + 1:
-        _rezero(learned, live, s, value)
-    if signal.wild > (0 if is_input else SPIKE):
-        clock.clean = -1
-    if 0 < signal.wild <= SPIKE:
-        return signal.last if is_input else math.nan
-    return value
+        stream.clock[0].clean, signal.last = 0, value
+    if _is_wild(scale, value):
+        return _judge_wild(stream, fits, s, value)
+    signal.wild = 0
+    return Verdict.BELIEVED.value
 
 
 @kernel

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from livesysid.core.insight.residuals import EXCITATION_WINDOW, Residuals, poorly_excited
+from livesysid.core.committee.state import FORECAST, HORIZON, STEP
+from livesysid.core.conditioning.innovations import has_drifted
+from livesysid.core.conditioning.state import RECENT
+from livesysid.core.insight.residuals import EXCITATION_WINDOW, LATEST, Residuals, poorly_excited
 from livesysid.core.jit import Floats
 from livesysid.core.runtime.engine import Engine
 from livesysid.core.runtime.forecast import is_warming_up
-from livesysid.core.state.tables import FORECAST, HORIZON, RECENT, STEP
 from livesysid.schema.insight import Accuracy, Diagnostics, Errors, Member, OutputDiagnostics
 
 
@@ -19,28 +21,22 @@ def _errors(count: int, model: float, last_value: float, per: int = 1) -> Errors
     return Errors(model=math.sqrt(model / per), last_value=math.sqrt(last_value / per))
 
 
-def _member(engine: Engine, index: int, measured: int) -> Member:
-    net, network = engine.plan.wiring.networks[index], engine.plan.layouts[index].network
-    record, (output, member) = engine.live.records[index], divmod(index, engine.plan.members)
-    return Member(
-        name=network.name,
-        learner=network.learner.kind,
-        weight=engine.learned.weights[output, STEP, member],
-        forecast_weight=engine.learned.weights[output, FORECAST, member],
-        updates=record.updates,
-        skipped=measured - record.updates - record.dropped,
-        dropped=record.dropped,
-        projections=record.projections,
-        step_gain=record.gain,
-        largest_step_gain=record.largest_gain,
-        learning_rate=record.rate,
-        parameters=net.parameters,
-        parameter_norm=math.hypot(*engine.learned.theta[net.first_parameter :][: net.parameters]),
-    )
+def _members(engine: Engine, output: int) -> list[Member]:
+    reports = [kind.report(state, n, output) for kind, state, _ in engine.members() for n in range(kind.count)]
+    weights, measured = engine.committee.weights[output], engine.committee.scores[output].measured
+    return [
+        Member(
+            **report._asdict(),
+            weight=weights[STEP, member],
+            forecast_weight=weights[FORECAST, member],
+            skipped=measured - report.updates - report.dropped,
+        )
+        for member, report in enumerate(reports)
+    ]
 
 
 def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> OutputDiagnostics:
-    score, members = engine.live.scores[output], engine.plan.members
+    score = engine.committee.scores[output]
     return OutputDiagnostics(
         one_step=Accuracy(
             recent=residuals.recent(), overall=_errors(score.steps, score.step_error, score.step_baseline, score.steps)
@@ -53,22 +49,22 @@ def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> Out
         autocorrelation=residuals.autocorrelation(len(u)),
         input_correlation={name: residuals.correlation(u[:, s], 0) for s, name in enumerate(engine.plan.spec.inputs)},
         correlation_bound=residuals.bound(),
-        drift=residuals.drifts(engine.learned.scales[engine.inputs + output].span),
-        members=[_member(engine, output * members + member, score.measured) for member in range(members)],
+        drift=has_drifted(residuals.errors, engine.stream.scales[engine.inputs + output].span, LATEST),
+        members=_members(engine, output),
     )
 
 
 def diagnostics(engine: Engine) -> Diagnostics:
-    live, spec, inputs = engine.live, engine.plan.spec, engine.inputs
+    stream, scores, spec, inputs = engine.stream, engine.committee.scores, engine.plan.spec, engine.inputs
     u, measured, predicted = engine.recent(RECENT)
     outputs = {
         name: _output(engine, n, u, Residuals(measured[:, n], predicted[:, n])) for n, name in enumerate(spec.outputs)
     }
     members = [member for output in outputs.values() for member in output.members]
-    poor = poorly_excited(u, engine.learned.scales["span"][:inputs])
+    poor = poorly_excited(u, stream.scales["span"][:inputs])
     idle = engine.clock.resting and engine.clock.calm > EXCITATION_WINDOW * 0.6
     weak = [name for name, flagged in zip(spec.inputs, poor, strict=True) if flagged or idle]
-    updates = int(live.scores["updates"].sum())
+    updates = int(scores["updates"].sum())
 
     def each(field: str) -> list[Any]:
         return [getattr(member, field) for member in members]
@@ -79,7 +75,7 @@ def diagnostics(engine: Engine) -> Diagnostics:
         warming_up=is_warming_up(engine),
         resting=bool(engine.clock.resting),
         updates=updates,
-        skipped=max(int(live.scores["measured"].sum()) - updates - sum(each("dropped")), 0),
+        skipped=max(int(scores["measured"].sum()) - updates - sum(each("dropped")), 0),
         dropped=sum(each("dropped")),
         projections=sum(each("projections")),
         step_gain=max(each("step_gain")),
@@ -88,8 +84,8 @@ def diagnostics(engine: Engine) -> Diagnostics:
         parameters=sum(each("parameters")),
         parameter_norm=math.hypot(*each("parameter_norm")),
         drift=any(output.drift for output in outputs.values()),
-        out_of_range=[name for name, wild in zip(engine.plan.signals, live.signals["wild"], strict=True) if wild],
-        under_feedback=[spec.inputs[s] for s in np.flatnonzero(engine.learned.scales["looped"][:inputs])],
+        out_of_range=[name for name, wild in zip(engine.plan.signals, stream.signals["wild"], strict=True) if wild],
+        under_feedback=[spec.inputs[s] for s in np.flatnonzero(stream.scales["looped"][:inputs])],
         poor_excitation=bool(weak),
         poorly_excited=weak,
         forecast_horizon=HORIZON,

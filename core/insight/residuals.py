@@ -13,7 +13,6 @@ LATEST = 200
 """Measured values that count as recent."""
 ENOUGH = 30
 LAGS = 20
-DRIFT_WINDOW = 50
 EXCITATION_WINDOW = 500
 
 
@@ -47,17 +46,6 @@ class Residuals:
         if error >= rms(values - values.mean()):
             return "no_fit"
         return "no_gain" if error >= rms(changes) else "useful"
-
-    def drifts(self, span: float) -> bool:
-        """Whether most of a recent stretch of errors is far above what was usual before it."""
-        sizes = np.abs(self.errors)
-        for age in range(0, LATEST, DRIFT_WINDOW // 2):
-            before, stretch = np.split(sizes[: max(len(sizes) - age, 0)], [-DRIFT_WINDOW])
-            if len(before) < 2 * DRIFT_WINDOW:
-                break
-            if np.quantile(stretch, 0.7) > 2 * np.quantile(before[-5 * LATEST :], 0.9) + 2e-3 * span:
-                return True
-        return False
 
     def correlation(self, signal: Floats, first_lag: int) -> list[float]:
         """Between the errors and the signal's earlier values, which are NaN where there are none."""

@@ -2,7 +2,7 @@
 
 from livesysid.core.block import dot
 from livesysid.core.jit import Floats, kernel
-from livesysid.core.planning.wiring import STABLE, NetworkRow, Wiring, Work, own
+from livesysid.core.planning.wiring import NetworkRow, Update, Wiring, Work, own
 
 HEADROOM = 1e-12
 """Keeps a step gain below 1 in floating point too, where ‖g‖² can be too large for an added 1 to count."""
@@ -19,7 +19,7 @@ def descend(net: NetworkRow, wiring: Wiring, work: Work) -> None:
     """The step for a unit error: η g for `gradient`, and η g / (1 + ‖g‖²) for `stable`."""
     rate, gradient = own(net, wiring.rate), work.gradient[: net.parameters]
     if not net.per_block:
-        normaliser = 1 + dot(gradient, gradient) * (1 + HEADROOM) if net.learner == STABLE else 1.0
+        normaliser = 1 + dot(gradient, gradient) * (1 + HEADROOM) if net.learner == Update.STABLE else 1.0
         _scale_gradient(rate, gradient, 1 / normaliser, work.step)
         return
     for b in range(net.first_block, net.first_block + net.blocks):

@@ -1,13 +1,30 @@
-"""One update of one network: a learner's step, then the projection."""
+"""All that a network asks of its learner: how sure it is, and one update."""
 
 import math
 
 from livesysid.core.block import dot
-from livesysid.core.jit import Floats, kernel
+from livesysid.core.conditioning.innovations import Innovations
+from livesysid.core.jit import Floats, kernel, view
 from livesysid.core.learners.descent import descend
-from livesysid.core.learners.kalman import filter_step
-from livesysid.core.planning.wiring import KALMAN, NetworkRow, Wiring, Work, own
-from livesysid.core.state.tables import Learned, Record, Signal, Standing
+from livesysid.core.learners.kalman import filter_step, noise_of, project
+from livesysid.core.learners.state import Lesson, Parameters, Record
+from livesysid.core.planning.wiring import NetworkRow, Update, Wiring, Work, own
+
+
+@kernel
+def knows_uncertainty(net: NetworkRow) -> bool:
+    return net.learner == Update.KALMAN
+
+
+@view
+def uncertainty_of(parameters: Parameters, work: Work) -> float:
+    """gᵀPg, from a learner that knows it. Such a learner must be asked before each update."""
+    return project(parameters, work)
+
+
+@kernel
+def unsureness(net: NetworkRow, innovations: Innovations, unit: float, uncertainty: float) -> float:
+    return uncertainty / noise_of(net, innovations, unit)
 
 
 @kernel
@@ -25,27 +42,25 @@ def _move(theta: Floats, step: Floats, error: float, floor: Floats, ceiling: Flo
 def update(
     net: NetworkRow,
     wiring: Wiring,
-    learned: Learned,
-    standing: Standing,
+    parameters: Parameters,
+    innovations: Innovations,
     record: Record,
-    signal: Signal,
-    error: float,
-    uncertainty: float,
+    lesson: Lesson,
     work: Work,
 ) -> bool:
     """Learns the error e = ŷ − y along `work.gradient`, or drops it if the result would not be finite."""
-    gradient, step = work.gradient[: net.parameters], work.step[: net.parameters]
+    gradient, step, error = work.gradient[: net.parameters], work.step[: net.parameters], lesson.error
     finite = True
-    if net.learner == KALMAN:
-        finite = filter_step(net, wiring, learned, standing, signal, error, uncertainty, work)
+    if net.learner == Update.KALMAN:
+        finite = filter_step(net, wiring, parameters, innovations, lesson, work)
     else:
         descend(net, wiring, work)
     length = dot(step, step)
     if not (finite and length * error**2 < math.inf):
         record.dropped += 1
         return False
-    record.projections += _move(own(net, learned.theta), step, error, own(net, wiring.floor), own(net, wiring.ceiling))
-    standing.trained += 1
+    record.projections += _move(parameters.theta, step, error, own(net, wiring.floor), own(net, wiring.ceiling))
+    innovations.trained += 1
     record.updates += 1
     record.gain = dot(gradient, step)
     record.largest_gain = max(record.largest_gain, record.gain)

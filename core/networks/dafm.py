@@ -7,44 +7,26 @@ Its consequents are linear in ȳ, which it reads like any regressor.
 import math
 
 from livesysid.core.conditioning.scale import LIMIT, scaled
-from livesysid.core.jit import Floats, Table, kernel
-from livesysid.core.planning.wiring import NetworkRow, Wiring, Work
-from livesysid.core.state.tables import Scale, Signal
+from livesysid.core.conditioning.state import Stream
+from livesysid.core.jit import Floats, kernel
+from livesysid.core.planning.wiring import BlockRow, NetworkRow, Wiring, Work
 
 
 @kernel
-def follow(signal: Signal, value: float, window: int) -> None:
-    """Equations (7) and (8). Past `window` values, older ones fade."""
-    signal.counted = min(signal.counted + 1, window)
-    share = 1 / signal.counted
-    signal.mean += share * (value - signal.mean)
-    signal.variance += share * ((value - signal.mean) ** 2 - signal.variance)
+def _moments(net: NetworkRow, block: BlockRow, wiring: Wiring, stream: Stream, premise: int) -> tuple[float, float]:
+    """x̄ and s of the signal that a premise reads."""
+    s = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + premise] - 1].column
+    scale, moments = stream.scales[s], stream.moments[s]
+    deviation = min(math.sqrt(moments.variance) / scale.span, LIMIT) if scale.span > 0 else 0.0
+    return scaled(scale, moments.mean), deviation
 
 
 @kernel
-def output_mean(net: NetworkRow, scale: Scale, signal: Signal, window: Floats, tick: int) -> float:
-    """ȳ: equation (9), or (10)."""
-    if net.mean_of == 0:
-        return scaled(scale, signal.mean)
-    total = 0.0
-    for lag in range(1, net.mean_of + 1):
-        total += window[(tick - lag) & (len(window) - 1), net.signal]
-    return total / net.mean_of
-
-
-@kernel
-def _moments(scale: Scale, signal: Signal) -> tuple[float, float]:
-    deviation = min(math.sqrt(signal.variance) / scale.span, LIMIT) if scale.span > 0 else 0.0
-    return scaled(scale, signal.mean), deviation
-
-
-@kernel
-def place(net: NetworkRow, wiring: Wiring, scales: Table, signals: Table, theta: Floats, work: Work) -> None:
+def place(net: NetworkRow, wiring: Wiring, stream: Stream, theta: Floats, work: Work) -> None:
     """Equations (11) and (12): α = v x̄ or, centred, x̄ + v s; and σ² = β = w1 (s² + w2)."""
     block = wiring.blocks[net.first_block]
     for j in range(block.premises):
-        signal = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + j] - 1].column
-        mean, deviation = _moments(scales[signal], signals[signal])
+        mean, deviation = _moments(net, block, wiring, stream, j)
         for i in range(block.rules):
             at = i * block.premises + j
             v = theta[block.centres + at]
@@ -55,12 +37,11 @@ def place(net: NetworkRow, wiring: Wiring, scales: Table, signals: Table, theta:
 
 
 @kernel
-def chain(net: NetworkRow, wiring: Wiring, scales: Table, signals: Table, theta: Floats, work: Work) -> None:
+def chain(net: NetworkRow, wiring: Wiring, stream: Stream, theta: Floats, work: Work) -> None:
     """Turns the gradient by α and σ into the gradient by v, w1 and w2."""
     block = wiring.blocks[net.first_block]
     for j in range(block.premises):
-        signal = wiring.regressors[net.first_regressor + wiring.premises[block.first_premise + j] - 1].column
-        mean, deviation = _moments(scales[signal], signals[signal])
+        mean, deviation = _moments(net, block, wiring, stream, j)
         for i in range(block.rules):
             at = i * block.premises + j
             by_beta = work.gradient[block.widths + at] / (2 * work.placed[block.widths + at])

@@ -3,15 +3,16 @@
 import math
 
 from livesysid.core.conditioning.scale import scaled
+from livesysid.core.conditioning.state import Scale
 from livesysid.core.jit import Floats, kernel
+from livesysid.core.networks.window import at
 from livesysid.core.planning.wiring import NetworkRow, Wiring, Work
-from livesysid.core.state.tables import Scale
 
 MOST_FEEDBACK = 0.98
 
 
 @kernel
-def doubt(net: NetworkRow, y: float, gap: int) -> float:
+def estimated_share(net: NetworkRow, y: float, gap: int) -> float:
     """The share of the newest lag that is the network's own estimate, and not the measurement y."""
     return 1.0 if math.isnan(y) else 0.0 if gap else 1 - net.trust
 
@@ -37,20 +38,19 @@ def safe_share(net: NetworkRow, wiring: Wiring, work: Work) -> float:
 def reanchor(net: NetworkRow, scale: Scale, recent: Floats, window: Floats, tick: int, count: int) -> None:
     """Puts the last `count` samples back in the lags of an observer that has lost them."""
     for lag in range(1, min(count, len(window) - 1) + 1):
-        then, value = window[(tick - lag) & (len(window) - 1)], recent[(tick - lag) % len(recent), net.signal]
+        then, value = window[at(window, tick - lag)], recent[(tick - lag) % len(recent), net.signal]
         then[net.signal], then[net.errors] = 0.0 if math.isnan(value) else scaled(scale, value), 0.0
 
 
 @kernel
 def keep(net: NetworkRow, window: Floats, tick: int, estimate: float, y: float, gap: int, left: float) -> None:
     """Writes the sample at `tick`, which follows `gap` unmeasured ones. `left` of its error remains after learning."""
-    wrap = len(window) - 1
-    now, missed = window[tick & wrap], y - estimate
+    now, missed = window[at(window, tick)], y - estimate
     if math.isnan(y):
         now[net.signal], now[net.errors] = estimate, 0.0
         return
     # The estimates in a gap take a growing share of the error, so that the lags show no false jump.
-    for lag in range(1, min(gap, wrap) + 1):
-        window[(tick - lag) & wrap, net.signal] += (1 - lag / (gap + 1)) * missed
+    for lag in range(1, min(gap, len(window) - 1) + 1):
+        window[at(window, tick - lag), net.signal] += (1 - lag / (gap + 1)) * missed
     now[net.errors] = 0.0 if gap else left * missed
     now[net.signal] = y - (1 - net.trust) * now[net.errors]

@@ -8,6 +8,7 @@ Passing the gradient through the traces lets a lab result teach the whole stretc
 from livesysid.core.block import dot
 from livesysid.core.conditioning.scale import LIMIT
 from livesysid.core.jit import Floats, Table, kernel, view
+from livesysid.core.networks.window import at, spread_slope
 from livesysid.core.planning.wiring import NetworkRow, Wiring, Work
 
 
@@ -38,15 +39,13 @@ def forget_traces(net: NetworkRow, traces: Floats) -> None:
 @kernel
 def through_time(net: NetworkRow, wiring: Wiring, scales: Table, traces: Floats, tick: int, work: Work) -> None:
     """g ← g + Σ_lag ∂ŷ/∂y(k − lag) · trace(k − lag)."""
-    slopes = work.projected[: net.traced + 2]
+    slopes = work.by_lag[: net.traced + 2]
     for lag in range(len(slopes)):
         slopes[lag] = 1.0 if net.predicts_change and lag == 1 else 0.0
     for r in range(net.regressors):
         regressor = wiring.regressors[net.first_regressor + r]
         if regressor.column == net.signal:
-            slope = work.slope[1 + r] / scales[net.signal].step if regressor.change else work.slope[1 + r]
-            slopes[regressor.lag] += slope
-            slopes[regressor.lag + 1] -= slope if regressor.change else 0.0
+            spread_slope(net, regressor, scales, work.slope[1 + r], slopes)
     for lag in range(1, net.traced + 1):
         _add(work.gradient[: net.parameters], slopes[lag], trace(net, traces, tick - lag))
 
@@ -63,9 +62,9 @@ def keep_trace(net: NetworkRow, traces: Floats, tick: int, share: float, work: W
 def revise(net: NetworkRow, window: Floats, traces: Floats, tick: int, error: float, work: Work) -> None:
     """Moves an observer's lags to where the new θ would have put them. Without this it diverges."""
     for lag in range(1, net.traced):
-        at = (tick - lag) & (len(window) - 1)
-        revised = window[at, net.signal] - error * dot(trace(net, traces, tick - lag), work.step)
-        window[at, net.signal] = min(max(revised, -LIMIT), LIMIT)
+        row = at(window, tick - lag)
+        revised = window[row, net.signal] - error * dot(trace(net, traces, tick - lag), work.step)
+        window[row, net.signal] = min(max(revised, -LIMIT), LIMIT)
 
 
 @kernel

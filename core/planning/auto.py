@@ -49,9 +49,8 @@ def _switch(name: str, source: str, centre: float, constants: Terms) -> Detailed
 class Polynomial(NamedTuple):
     own: int
     each_input: int
-    quadratic: float
-    cubic: float = 0.0
-    """The priors."""
+    quadratic_prior: float
+    cubic_prior: float = 0.0
     changes: bool = False
 
     def build(self, choices: Choices) -> Part:
@@ -62,9 +61,9 @@ class Polynomial(NamedTuple):
             ends = Terms(degree=0, prior=0.0, start=[-8.0, 8.0])
             limits = [_switch(f"limit{n}", source, _size(source) / 16, ends) for n, source in enumerate(core, 1)]
             core = [limit.name for limit in limits]
-        terms = [Terms(inputs=core, degree=2, prior=self.quadratic)]
-        if self.cubic:
-            terms.append(Terms(inputs=core[: self.own + self.each_input], degree=3, prior=self.cubic))
+        terms = [Terms(inputs=core, degree=2, prior=self.quadratic_prior)]
+        if self.cubic_prior:
+            terms.append(Terms(inputs=core[: self.own + self.each_input], degree=3, prior=self.cubic_prior))
         return limits, terms
 
 
@@ -108,10 +107,17 @@ class Ridges(NamedTuple):
         return [*mixes, *switches], [_summed(switches)]
 
 
+class Reach(NamedTuple):
+    """How many lags the linear part takes of its own output, of each input and of each other output."""
+
+    own: int
+    each_input: int
+    each_other: int
+
+
 class Member(NamedTuple):
     name: str
-    lags: tuple[int, int, int]
-    """Of its own output, of each input and of each other output, in the linear part."""
+    lags: Reach
     prior: float
     changes: bool = True
     errors: bool = False
@@ -142,16 +148,75 @@ class Member(NamedTuple):
 
 
 MEMBERS = [
-    Member("linear-precise", (ALL, 20, 8), 100, errors=True, noise=1e-6, forgetting=0.998),
-    Member("linear-delayed", (4, ALL, 4), 0.1, changes=False, errors=True),
-    Member("linear-observer", (4, 4, 1), 100, decay=4, trust=0.1, noise=0.01),
-    Member("linear-quick", (8, 8, 4), 0.01, delayed=True, decay=2, forgetting=0.95, wander=0.03),
-    Member("quadratic", (12, 5, 4), 100, False, nonlinear=Polynomial(4, 4, 900), forgetting=1, noise=1, wander=0.03),
-    Member("cubic-levels", (12, 12, 4), 100, False, nonlinear=Polynomial(3, 1, 9, 27), wander=0.03),
-    Member("cubic-changes", (8, 4, 1), 100, errors=True, nonlinear=Polynomial(3, 3, 0.01, 0.001, changes=True)),
-    Member("fuzzy-levels", (3, 8, 3), 100, False, errors=True, nonlinear=LocalModels(2, 2), trust=0.3),
-    Member("fuzzy-changes", (4, 4, 4), 1, nonlinear=LocalModels(2, 1, changes=True), trust=0.3),
-    Member("fuzzy-ridges", (20, 20, 4), 1, errors=True, nonlinear=Ridges(3, 3), trust=0.1, forgetting=0.998),
+    Member(
+        "linear-precise",
+        Reach(own=ALL, each_input=20, each_other=8),
+        prior=100,
+        errors=True,
+        noise=1e-6,
+        forgetting=0.998,
+    ),
+    Member("linear-delayed", Reach(own=4, each_input=ALL, each_other=4), prior=0.1, changes=False, errors=True),
+    Member("linear-observer", Reach(own=4, each_input=4, each_other=1), prior=100, decay=4, trust=0.1, noise=0.01),
+    Member(
+        "linear-quick",
+        Reach(own=8, each_input=8, each_other=4),
+        prior=0.01,
+        delayed=True,
+        decay=2,
+        forgetting=0.95,
+        wander=0.03,
+    ),
+    Member(
+        "quadratic",
+        Reach(own=12, each_input=5, each_other=4),
+        prior=100,
+        changes=False,
+        nonlinear=Polynomial(own=4, each_input=4, quadratic_prior=900),
+        forgetting=1,
+        noise=1,
+        wander=0.03,
+    ),
+    Member(
+        "cubic-levels",
+        Reach(own=12, each_input=12, each_other=4),
+        prior=100,
+        changes=False,
+        nonlinear=Polynomial(own=3, each_input=1, quadratic_prior=9, cubic_prior=27),
+        wander=0.03,
+    ),
+    Member(
+        "cubic-changes",
+        Reach(own=8, each_input=4, each_other=1),
+        prior=100,
+        errors=True,
+        nonlinear=Polynomial(own=3, each_input=3, quadratic_prior=0.01, cubic_prior=0.001, changes=True),
+    ),
+    Member(
+        "fuzzy-levels",
+        Reach(own=3, each_input=8, each_other=3),
+        prior=100,
+        changes=False,
+        errors=True,
+        nonlinear=LocalModels(own=2, each_input=2),
+        trust=0.3,
+    ),
+    Member(
+        "fuzzy-changes",
+        Reach(own=4, each_input=4, each_other=4),
+        prior=1,
+        nonlinear=LocalModels(own=2, each_input=1, changes=True),
+        trust=0.3,
+    ),
+    Member(
+        "fuzzy-ridges",
+        Reach(own=20, each_input=20, each_other=4),
+        prior=1,
+        errors=True,
+        nonlinear=Ridges(own=3, each_input=3),
+        trust=0.1,
+        forgetting=0.998,
+    ),
 ]
 
 

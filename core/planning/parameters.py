@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from livesysid.core.errors import InputError
-from livesysid.core.jit import Floats
-from livesysid.core.planning.layout import FIELD, AnyBlock, Layout, count
-from livesysid.schema import limits
-from livesysid.schema.models import Block, DetailedBlock, Gradient, Kalman, Learner, Rates
+from livesysid.core.jit import Floats, Table
+from livesysid.core.planning.blocks import FIELD, count
+from livesysid.core.planning.laws import Law
+from livesysid.schema.models import Block, DetailedBlock
 
-BOXES = {"centre": (-100.0, 100.0), "width": (0.05, 100.0), "consequent": (-1e4, 1e4)}
-"""What the projection keeps each kind of parameter within, on scaled signals."""
 PREMISE_PRIOR = 0.1
 
 
@@ -27,35 +25,27 @@ class Run(NamedTuple):
     def is_fixed(self) -> bool:
         return not np.any(self.prior)
 
-    def columns(self, learner: Learner) -> Floats:
+    def columns(self, law: Law) -> Floats:
         """The starting values, rates, floors and ceilings."""
-        floor, ceiling = BOXES[self.kind]
-        if isinstance(learner, Gradient):
-            # The papers' baseline has no projection, only the floor that keeps a width a width.
-            floor, ceiling = floor if self.kind == "width" else -limits.MAGNITUDE, limits.MAGNITUDE
         columns = np.empty((4, *self.start.shape))
-        columns[0], columns[2], columns[3] = self.start, floor, ceiling
-        if isinstance(learner, Kalman):
-            columns[1] = np.maximum(learner.prior * self.prior, 1e-30)
-        else:
-            columns[1] = getattr(learner.rate, self.kind) if isinstance(learner.rate, Rates) else learner.rate
-            columns[1] *= np.asarray(self.prior) > 0
+        columns[0], columns[1] = self.start, law.rates(self.kind, self.prior)
+        columns[2], columns[3] = law.box(self.kind)
         return columns.reshape(4, -1)
 
 
-def _evenly(count: int, random: np.random.RandomState) -> Floats:
+def evenly(count: int, random: np.random.RandomState) -> Floats:
     """Values spread evenly over −1 to 1, in a random order. Independent draws can fall too close to tell apart."""
     return (2 * random.permutation(count) + 1) / count - 1
 
 
-def _plain(layout: Layout, block: Block, random: np.random.RandomState) -> list[Run]:
+def plain(block: Block, degrees: Table, last: bool, random: np.random.RandomState) -> list[Run]:
     """Unequal consequents give the premises a gradient."""
-    premise, degrees = (block.rules, len(block.inputs)), np.array([len(term) for term in layout.terms(block)])
+    premise = (block.rules, len(block.inputs))
     centres = random.uniform(-1, 1, premise)
     consequents = random.uniform(-1, 1, (block.rules, len(degrees)))
     if block.consequent == "constant":
-        consequents = 1.5 * _evenly(block.rules, random)
-    elif block is not layout.blocks[-1]:
+        consequents = 1.5 * evenly(block.rules, random)
+    elif not last:
         consequents *= np.where(degrees == 0, 1, (degrees == 1) / math.sqrt(max(1, np.sum(degrees == 1))))
     else:
         consequents *= (degrees == 0) * (0.1 if block.rules > 1 else 0.0)
@@ -68,25 +58,7 @@ def _plain(layout: Layout, block: Block, random: np.random.RandomState) -> list[
     ]
 
 
-def _adaptive(layout: Layout, block: Block, random: np.random.RandomState) -> list[Run]:
-    """v, w1, u and w2. Centred rules start by tiling the signals' range, and by concluding about ȳ."""
-    premise, terms, least = (block.rules, len(block.inputs)), len(layout.terms(block)), BOXES["width"][0]
-    if layout.published:
-        v, w1, w2 = random.uniform(least, 1, (3, *premise))
-        u = random.uniform(0, 1, (block.rules, terms))
-    else:
-        # On a signal that fills −1 to 1 evenly, s² is 1/3. The outer rules must reach its ends, at ±1.73 s.
-        v = 2 * np.array([_evenly(block.rules, random) for _ in block.inputs]).T
-        spread = max(len(block.inputs), 5) / block.rules ** (2 / max(len(block.inputs), 1))
-        w2 = np.full(premise, 0.1)
-        w1 = np.clip(spread / (1 / 3 + w2), *BOXES["width"])
-        u = np.zeros((block.rules, terms))
-        u[:, 0], u[:, 1] = random.uniform(-0.1, 0.1, block.rules), 1.0
-    premises = [Run(kind, start, PREMISE_PRIOR) for kind, start in (("centre", v), ("width", w1), ("width", w2))]
-    return [*premises[:2], Run("consequent", u, 1), premises[2]]
-
-
-def _detailed(block: DetailedBlock) -> list[Run]:
+def detailed(block: DetailedBlock) -> list[Run]:
     try:
         centres = np.array(block.centres).reshape(block.rules, len(block.inputs))
         widths = np.broadcast_to(block.widths, centres.shape)
@@ -99,9 +71,3 @@ def _detailed(block: DetailedBlock) -> list[Run]:
         Run("width", widths, block.prior),
         Run("consequent", np.hstack(starts), np.concatenate(priors)),
     ]
-
-
-def runs(layout: Layout, block: AnyBlock, random: np.random.RandomState) -> list[Run]:
-    if isinstance(block, Block):
-        return (_adaptive if layout.network.adaptation else _plain)(layout, block, random)
-    return _detailed(block)

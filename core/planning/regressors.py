@@ -14,8 +14,11 @@ class Regressor(NamedTuple):
     signal: str
     lag: int
     kind: str = ""
+    """`change` or `error`. A `dafm` adds `mean`, which users cannot write."""
 
     def __str__(self) -> str:
+        if self.kind == "mean":
+            return f"mean({self.signal})"
         return f"{self.signal}@{self.lag}" + (f":{self.kind}" if self.kind else "")
 
     @property

@@ -51,10 +51,12 @@ def _arx(model: Arx, spec: Spec, lags: Lags, output: str) -> list[Network]:
 
 
 class Kind(NamedTuple):
-    design: Callable[[Any, Spec, Lags, str], list[Network]]
+    design: Callable[[Any, Spec, Lags, str], list[Network]] | None
     output_lags: int
     input_lags: int
     """The largest default lags."""
+    members: tuple[str, ...] = ()
+    """The kinds of member that it has beside its networks."""
 
 
 KINDS = {
@@ -85,9 +87,9 @@ def _lags(spec: Spec) -> Lags:
 def resolve(spec: Spec) -> ResolvedSpec:
     if isinstance(spec, ResolvedSpec):
         return spec
-    lags = _lags(spec)
-    if spec.model.kind != "auto" and len(names(lags)) > limits.BLOCKS:
+    kind, lags = KINDS[spec.model.kind], _lags(spec)
+    if kind.design not in (None, auto.design) and len(names(lags)) > limits.BLOCKS:
         raise InputError("lags", f"{spec.model.kind} takes at most {limits.BLOCKS} lags in all; name fewer in `lags`")
-    networks = {output: KINDS[spec.model.kind].design(spec.model, spec, lags, output) for output in spec.outputs}
+    networks = {output: kind.design(spec.model, spec, lags, output) for output in spec.outputs} if kind.design else {}
     fields = {name: getattr(spec, name) for name in Spec.model_fields}
-    return ResolvedSpec(**{**fields, "lags": lags, "networks": networks})
+    return ResolvedSpec(**{**fields, "lags": lags, "networks": networks, "members": {x: {} for x in kind.members}})

@@ -3,12 +3,25 @@
 A network keeps its numbers in slots: slot 0 is the constant 1, then come its regressors, then its blocks' outputs.
 """
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from livesysid.core.jit import Floats, Index, Table, kernel, view
 
-GRADIENT, STABLE, KALMAN = range(3)
-LEARNERS = {"gradient": GRADIENT, "stable": STABLE, "kalman": KALMAN}
+
+class Update(IntEnum):
+    GRADIENT = 0
+    STABLE = 1
+    KALMAN = 2
+
+
+class Form(IntEnum):
+    """How a regressor is read from its column."""
+
+    VALUE = 0
+    CHANGE = 1
+    MEAN = 2
+    """A `dafm`'s ȳ."""
 
 
 class NetworkRow:
@@ -16,6 +29,7 @@ class NetworkRow:
     """Its output's place among all signals, where inputs come first."""
     errors: Index
     """The column of the window that holds what it missed each sample by."""
+    output: Index
     member: Index
     depth: int
     """Its largest lag."""
@@ -31,6 +45,7 @@ class NetworkRow:
     reads_errors: bool
     trust: float
     learner: int
+    """An `Update`."""
     per_block: bool
     forgetting: float
     noise: float
@@ -51,9 +66,8 @@ class NetworkRow:
 
 class RegressorRow:
     column: Index
-    change: bool
+    form: Index
     lag: int
-    """A `dafm`'s last regressor is ȳ, whatever its lag says."""
 
 
 class BlockRow:
@@ -86,15 +100,7 @@ class TermRow:
     c: Index
 
 
-class Settings:
-    inputs: Index
-    members: Index
-    statistics_window: int
-    """Samples in `dafm`'s statistics, or 0 if no network needs them."""
-
-
 class Wiring(NamedTuple):
-    settings: Table
     networks: Table
     """By output and, within an output, by member."""
     regressors: Table
@@ -109,16 +115,8 @@ class Wiring(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Scratch space, mostly for one network at a time."""
+    """Scratch space, for one network at a time."""
 
-    errors: Floats
-    """By member."""
-    confidence: Floats
-    """By network: the least so far in a forecast."""
-    shares: Floats
-    """By network: its part in the latest forecast step."""
-    pull: Floats
-    """By member, for the blend."""
     value: Floats
     """By slot."""
     slope: Floats
@@ -134,6 +132,8 @@ class Work(NamedTuple):
     step: Floats
     projected: Floats
     """Uᵀg, for `kalman`."""
+    by_lag: Floats
+    """∂ŷ by each of its own past outputs."""
 
 
 @view

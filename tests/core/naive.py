@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from livesysid.core.conditioning import innovations
 from livesysid.core.learners import kalman
+from tests.core.networks import networks_of
 
 NUDGE = 1e-30
 
@@ -40,11 +42,11 @@ class Network:
     """One network of a model, with the kernel's order of parameters and its starting values."""
 
     def __init__(self, model, index=0):
-        plan = model._engine.plan
+        plan, state = networks_of(model)
         layout, row = plan.layouts[index], plan.wiring.networks[index]
         self.spec, self.blocks, self.output, self.depth = layout.network, layout.blocks, layout.output, layout.depth
         self.own = slice(row.first_parameter, row.first_parameter + row.parameters)
-        self.theta = model._engine.learned.theta[self.own].copy()
+        self.theta = state.theta[self.own].copy()
         self.floor, self.ceiling = plan.wiring.floor[self.own], plan.wiring.ceiling[self.own]
         self.prior = plan.wiring.rate[self.own]
         self.runs, self.parts, self.kinds = {}, {}, []
@@ -124,15 +126,15 @@ class Descent:
 def noise_rule(noise, error, uncertainty):
     """R for this sample, and the noise estimate for the next. `uncertainty` is gᵀPg."""
     expected = noise + uncertainty
-    following = noise + (min(error**2, kalman.SURPRISE**2 * expected) - noise) / kalman.NOISE_MEMORY
+    following = noise + (min(error**2, innovations.SURPRISE**2 * expected) - noise) / innovations.NOISE_MEMORY
     size = abs(error) / math.sqrt(expected)
-    return noise * max(size / kalman.OUTLIER, 1), following
+    return noise * max(size / innovations.OUTLIER, 1), following
 
 
 class Kalman:
     def __init__(self, network):
         self.forgetting, self.prior = network.spec.learner.forgetting, network.prior
-        self.covariance, self.noise, self.updates = np.diag(network.prior), kalman.STARTING_NOISE, 0
+        self.covariance, self.noise, self.updates = np.diag(network.prior), innovations.STARTING_NOISE, 0
 
     def step(self, error, g, blocks):
         h = self.covariance @ g

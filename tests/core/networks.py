@@ -3,7 +3,7 @@
 import numpy as np
 
 from livesysid.core import Identifier
-from livesysid.core.insight.probe import probe
+from livesysid.core.networks.probe import probe
 
 UNIT = {"u": (-1, 1), "y": (-1, 1)}
 """With these ranges, the networks see the signals as they are."""
@@ -49,17 +49,28 @@ def unscaled(model, **options):
     return Identifier(["u"], ["y"], **{"lags": LAGS, "ranges": UNIT, "model": model} | options)
 
 
+def networks_of(model):
+    """The `Networks` and their state."""
+    kind, state, _ = next(model._engine.members())
+    return kind, state
+
+
+def probed(model, index=0, windows=None):
+    kind, state = networks_of(model)
+    return probe(kind.assembly, model._engine.stream, state.theta, state.windows if windows is None else windows, index)
+
+
 def assert_gradients_match_finite_differences(model):
-    engine, step = model._engine, 1e-6
-    theta = engine.learned.theta
-    for index, net in enumerate(engine.plan.wiring.networks):
-        gradient = probe(engine, engine.live.windows, engine.clock.tick, index)[1].gradient[: net.parameters]
+    kind, state = networks_of(model)
+    theta, step = state.theta, 1e-6
+    for index, net in enumerate(kind.wiring.networks):
+        gradient = probed(model, index).work.gradient[: net.parameters]
         differences = []
         for at in range(net.first_parameter, net.first_parameter + net.parameters):
             value, outputs = theta[at], []
             for nudged in (value + step, value - step):
                 theta[at] = nudged
-                outputs.append(probe(engine, engine.live.windows, engine.clock.tick, index)[0])
+                outputs.append(probed(model, index).output)
             theta[at] = value
             differences.append((outputs[0] - outputs[1]) / (2 * step))
         assert gradient.any()
@@ -68,7 +79,8 @@ def assert_gradients_match_finite_differences(model):
 
 def covariance(model):
     """The first network's U and D, with P = U D Uᵀ."""
-    learned, size = model._engine.learned, model._engine.plan.layouts[0].size
+    kind, learned = networks_of(model)
+    size = kind.layouts[0].size
     transposed = np.eye(size)
     transposed[np.tril_indices(size, -1)] = learned.factor[: size * (size - 1) // 2]
     return transposed.T, learned.variance[:size]

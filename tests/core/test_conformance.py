@@ -1,16 +1,21 @@
-"""Named checks that every model passes, with every learner and every kind of consequent."""
+"""Named checks that every model and kind of member passes, as shipped and with every learner and consequent."""
 
 import itertools
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from livesysid.core import Identifier
+from livesysid.core.committee import kinds
+from livesysid.core.planning.laws import LAWS
 from livesysid.core.planning.resolve import KINDS
-from livesysid.core.planning.wiring import LEARNERS as LEARNER_KINDS
+from livesysid.core.runtime import feeding
+from livesysid.core.runtime.replay import review_scales
+from livesysid.core.state.fields import Rescale, keep, take
 from livesysid.schema.spec import ResolvedSpec
-from tests.core.networks import CONSEQUENTS, LEARNERS, assert_gradients_match_finite_differences
+from tests.core.networks import CONSEQUENTS, LEARNERS, assert_gradients_match_finite_differences, networks_of
 from tests.core.plants import lag, noise, uniform
 
 MODELS = {kind: {"kind": kind} for kind in KINDS} | {
@@ -18,6 +23,11 @@ MODELS = {kind: {"kind": kind} for kind in KINDS} | {
     "dafm-window": {"kind": "dafm", "window": 50, "output_mean": "all"},
 }
 SPEC = {"inputs": ["u", "v"], "outputs": ["y", "z"], "lags": {"y": [1], "z": [2], "u": [1], "v": [0]}}
+OTHERS = {kind.name: {"members": {kind.name: {}}} for kind in kinds.KINDS if kind.name != "networks"}
+SPECS = {name: (name, {}) for name in MODELS}
+"""A model, and what to change in its resolved spec."""
+SPECS |= {f"{name}-alone": ("arx", member | {"networks": {}}) for name, member in OTHERS.items()}
+SPECS |= {f"{name}-beside-auto": ("auto", member) for name, member in OTHERS.items()}
 ROWS = 240
 CHECKS = {}
 
@@ -27,9 +37,14 @@ def check(function):
     return function
 
 
-def spec_of(model, learner, consequent):
+def spec_of(name):
+    model, changes = SPECS[name]
+    return ResolvedSpec.model_validate(Identifier(**SPEC, model=MODELS[model]).spec.model_dump() | changes)
+
+
+def varied(model, learner, consequent):
     """The learner and the consequent go into the resolved networks, so that they reach `auto`'s members too."""
-    spec = Identifier(**SPEC, model=MODELS[model]).spec.model_dump()
+    spec = spec_of(model).model_dump()
     for network in itertools.chain(*spec["networks"].values()):
         network["learner"], last = LEARNERS[learner], network["blocks"][-1]
         names = {block["name"] for block in network["blocks"]}
@@ -70,11 +85,21 @@ def look(model, u, y):
     return json.dumps(parts, allow_nan=False)
 
 
-@check
+def fields(model, chosen):
+    """The fields of all parts whose `Life` is chosen."""
+    parts = zip(model._engine.plan.parts, model._engine.parts, strict=True)
+    return {item.name: item.of(state).tobytes() for part, state in parts for item in part.items if chosen(item.life)}
+
+
+def learned(model):
+    return fields(model, lambda life: life.restore is take)
+
+
 def gradients_match_finite_differences(spec):
     model = trained(spec, 90)
     # Where `gradient` has diverged, finite differences would drown in rounding.
-    model._engine.learned.theta.clip(-10, 10, out=model._engine.learned.theta)
+    theta = networks_of(model)[1].theta
+    theta.clip(-10, 10, out=theta)
     assert_gradients_match_finite_differences(model)
 
 
@@ -116,8 +141,67 @@ def restoring_brings_back_what_was_learned(spec):
     model, saved = trained(spec), trained(spec, 120)
     model.adopt(saved)
     assert model.next_offset == ROWS
-    for restored, expected in zip(model._engine.learned, saved._engine.learned, strict=True):
-        assert restored.tobytes() == expected.tobytes()
+    assert learned(model) == learned(saved)
+
+
+@check
+def freezing_holds_what_was_learned(spec):
+    model, (u, y) = trained(spec, 120), record()
+    model.learning, before = False, learned(model)
+    model.learn(u[120:], y[120:])
+    model.measure(238, {"z": y[237, 1]})
+    assert learned(model) == before
+
+
+@check
+def a_rescale_leaves_alone_what_it_is_declared_to(spec):
+    for shrunk in 2, 100:
+        model = trained(spec, 140)
+        engine = model._engine
+        kept = {
+            item.name: (item.of(state), item.of(state).tobytes())
+            for part, state in list(zip(engine.plan.parts, engine.parts, strict=True))[2:]
+            for item in part.items
+            if not part.start_over or (item.life.rescale is Rescale.KEEP and item.life.rebuild is keep)
+        }
+        engine.stream.scales["span"] /= shrunk
+        review_scales(engine)
+        assert engine.progress.relearned_at == engine.progress.remembered
+        assert [name for name, (array, before) in kept.items() if array.tobytes() != before] == []
+        look(model, *record(10))
+
+
+@check
+def a_late_value_is_learned_alike_after_a_restart(spec):
+    model = trained(spec, 90)
+    resumed, before = Identifier.from_bytes(model.to_bytes()), model._engine.updates()
+    assert [each.measure(85, {"z": record()[1][84, 1]}) for each in (model, resumed)] == [1, 1]
+    assert (model._engine.updates() - before)[:, 1].max() == 1
+    assert resumed.to_bytes() == model.to_bytes()
+
+
+@check
+def work_in_python_is_never_called_quick(spec):
+    model, foreseen = Identifier.from_spec(spec), []
+    with mock.patch.object(feeding, "_work_off", wraps=feeding._work_off) as work_off:
+        for u, y in zip(*record(110), strict=True):
+            quick, calls = model.is_quick(1), work_off.call_count
+            model.step(u, y)
+            foreseen += [not quick] * (work_off.call_count - calls)
+    assert foreseen
+    assert all(foreseen)
+
+
+@check
+def the_tangent_starts_on_the_forecast(spec):
+    model, (u, _) = trained(spec, 140), record(1)
+    linear = model.linearize(u[0])
+    np.testing.assert_allclose(linear.y0, model.predict(u).y[0])
+    assert len(set(linear.states)) == len(linear.A) == len(linear.poles)
+    # A committee's weights also move with the inputs, which a tangent leaves out.
+    if model._engine.plan.members == 1 and np.abs(linear.y0).max() < 330:
+        slopes = [(model.predict(u + nudge).y - model.predict(u - nudge).y)[0] / 2e-5 for nudge in 1e-5 * np.eye(2)]
+        np.testing.assert_allclose(linear.D, np.transpose(slopes), rtol=1e-4, atol=1e-6)
 
 
 @check
@@ -157,16 +241,28 @@ def hostile_streams_leave_it_finite(spec):
         # Loading checks every number of the state.
         model = Identifier.from_bytes(model.to_bytes())
     look(model, *record(10))
-    learner = spec.networks["y"][0].learner
-    if learner.kind != "gradient" and getattr(learner, "normalisation", "network") == "network":
+    learners = [network.learner for network in spec.networks.get("y", [])]
+    if all(x.kind != "gradient" and getattr(x, "normalisation", "network") == "network" for x in learners):
         assert model.diagnostics().largest_step_gain < 1
 
 
 @pytest.mark.parametrize("name", CHECKS)
-@pytest.mark.parametrize(("model", "learner", "consequent"), list(itertools.product(MODELS, LEARNERS, CONSEQUENTS)))
-def test_conformance(model, learner, consequent, name):
-    CHECKS[name](spec_of(model, learner, consequent))
+@pytest.mark.parametrize("spec", SPECS)
+def test_as_shipped(spec, name):
+    CHECKS[name](spec_of(spec))
+
+
+NETWORK_CHECKS = CHECKS | {"gradients_match_finite_differences": gradients_match_finite_differences}
+WITH_NETWORKS = [model for model in MODELS if KINDS[MODELS[model]["kind"]].design]
+
+
+@pytest.mark.parametrize("name", NETWORK_CHECKS)
+@pytest.mark.parametrize(
+    ("model", "learner", "consequent"), list(itertools.product(WITH_NETWORKS, LEARNERS, CONSEQUENTS))
+)
+def test_networks(model, learner, consequent, name):
+    NETWORK_CHECKS[name](varied(model, learner, consequent))
 
 
 def test_no_learner_is_left_out():
-    assert {learner["kind"] for learner in LEARNERS.values()} == set(LEARNER_KINDS)
+    assert {learner["kind"] for learner in LEARNERS.values()} == set(LAWS)

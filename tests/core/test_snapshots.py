@@ -83,3 +83,39 @@ def test_damaged_bytes_are_refused():
     for damaged in b"", data[:-100], bytes(flipped):
         with pytest.raises(InputError, match="damaged"):
             Identifier.from_bytes(damaged)
+
+
+def test_any_flipped_bit_in_the_archive_is_harmless_or_damage():
+    data = new("arx").to_bytes()
+    headers = [at for at in range(len(data)) if data[at : at + 2] == b"PK"]
+    refusals = []
+    for at in {at + n for at in headers for n in range(46) if at + n < len(data)}:
+        for bit in range(8):
+            flipped = bytearray(data)
+            flipped[at] ^= 1 << bit
+            try:
+                assert Identifier.from_bytes(bytes(flipped)).to_bytes() == data
+            except InputError as refusal:
+                refusals.append(type(refusal))
+    assert set(refusals) == {InputError}
+
+
+def test_a_counter_must_have_room_to_go_on():
+    def at(count):
+        edited = document(SMALL) | {"next_offset": count}
+        edited["state"]["clock.next_offset"] = edited["state"]["scores.steps"] = [float(count)]
+        return Identifier.from_snapshot(edited)
+
+    with pytest.raises(InputError, match="out of range"):
+        at(2**53)
+    (model := at(2**50)).learn(uniform(10), uniform(10))
+    assert Identifier.from_bytes(model.to_bytes()).next_offset == 2**50 + 10
+
+
+def test_a_bad_spec_in_a_document_is_refused_by_name():
+    for change, field in ({"seed": -1}, "snapshot.spec.seed"), ({"members": {"oracle": {}}}, "spec.members"):
+        edited = document(SMALL)
+        edited["spec"] |= change
+        with pytest.raises(InputError) as refusal:
+            Identifier.from_snapshot(edited)
+        assert refusal.value.field == field

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from livesysid.core import Identifier
+from livesysid.core.conditioning.state import Verdict
 from tests.core.plants import KINDS, errors, lag, new, noise, rms, uniform
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -80,3 +81,21 @@ def test_a_huge_step_that_the_plant_answers_is_learned(delay):
     u = np.concatenate([uniform(2000), np.full(200, 100.0), 100 * uniform(500)])
     y = lag(np.roll(u, delay - 1)) + noise(len(u), 0.02)
     assert rms(errors(new(), u, y)[-200:]) < 0.05 * y[-200:].std()
+
+
+def test_each_value_gets_its_verdict():
+    u = uniform(400)
+    y = lag(u)
+    model = Identifier(["u"], ["y"], model={"kind": "arx"})
+    model.learn(u[:300], y[:300])
+
+    def verdicts(outputs, inputs=u[300:]):
+        found, copy = [], model.copy()
+        for pair in zip(inputs, outputs, strict=False):
+            copy.step(*pair)
+            found.append(Verdict(copy._engine.arrays[-1][1]).name)
+        return found
+
+    assert verdicts([y[300], np.nan, 1e3, 1e3, y[304]]) == ["BELIEVED", "MISSING", "SPIKE", "STUCK", "BELIEVED"]
+    assert verdicts(y[300:303] + 100) == ["SPIKE", "SPIKE", "LEVEL_CHANGE"]
+    assert verdicts(np.zeros(200), np.zeros(200))[-1] == "AT_REST"

@@ -9,7 +9,7 @@ from benchmarks.papers.plants import HIERARCHY, rational
 from livesysid.core import Identifier
 from livesysid.core.learners.kalman import CAP_EVERY
 from tests.core import naive
-from tests.core.networks import DIAMOND, LEARNERS, covariance, unscaled
+from tests.core.networks import DIAMOND, LEARNERS, covariance, networks_of, unscaled
 from tests.core.plants import errors, lag, noise, rms, uniform
 
 STEPS = 5000
@@ -41,7 +41,7 @@ def slack(name, learner):
     path = [student.theta]
     for u, y in zip(signals["u"], signals["y"], strict=True):
         model.step(u, y)
-        path.append(model._engine.learned.theta.copy())
+        path.append(networks_of(model)[1].theta.copy())
     assert model.diagnostics().updates == STEPS - student.depth
     path, slacks = np.array(path), []
     for k in np.array_split(np.arange(student.depth, STEPS), 30):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.papers.plants import HIERARCHY, rational
-from livesysid.core.committee.blend import TRAINED
+from livesysid.core.member import TRAINED
 from tests.core import naive
-from tests.core.networks import DIAMOND, LEARNERS, covariance, random_blocks, unscaled
+from tests.core.networks import DIAMOND, LEARNERS, covariance, networks_of, random_blocks, unscaled
 from tests.core.plants import lag, noise, uniform
 
 RATES = {"consequent": 0.3, "centre": 0.1, "width": 0.2}
@@ -48,7 +48,7 @@ def test_the_kernel_matches_the_twin(name, learner):
     assert compared.sum() > 20
     assert np.abs(twin.theta - start).max() > 1e-3
     np.testing.assert_allclose(predicted[compared], expected[compared], atol=1e-7)
-    np.testing.assert_allclose(model._engine.learned.theta, twin.theta, atol=1e-7)
+    np.testing.assert_allclose(networks_of(model)[1].theta, twin.theta, atol=1e-7)
     if learner.startswith("kalman"):
         factor, variance = covariance(model)
         np.testing.assert_allclose(factor * variance @ factor.T, state.covariance, atol=1e-7)
@@ -61,4 +61,4 @@ def test_kalman_on_a_linear_block_reaches_the_least_squares_fit():
     model.learn(u, y)
     k = np.arange(3, len(y))
     x = np.column_stack([np.ones(len(k)), y[k - 1], y[k - 2], y[k - 3], u[k], u[k - 1], u[k - 2]])
-    np.testing.assert_allclose(model._engine.learned.theta, np.linalg.lstsq(x, y[k] - y[k - 1])[0], atol=0.01)
+    np.testing.assert_allclose(networks_of(model)[1].theta, np.linalg.lstsq(x, y[k] - y[k - 1])[0], atol=0.01)

@@ -2,25 +2,59 @@
 
 import math
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from livesysid.core.conditioning.feedback import looped_inputs
-from livesysid.core.conditioning.spikes import FENCE, LASTING, SPIKE, is_young
+from livesysid.core.conditioning.spikes import FENCE, LASTING, SPIKE, STRAY, is_young
+from livesysid.core.conditioning.state import MEMORY, Progress, Scale
 from livesysid.core.jit import Floats, Table, in_python
-from livesysid.core.runtime.plan import Plan
-from livesysid.core.state.tables import MEMORY, Progress, Scale
 
 LONGEST_WAIT = 16 * MEMORY
 LOOP_WAIT = 1500
 """The longest wait for a model that a controller could mislead."""
 REPLAYS_A_SAMPLE = 4
 """Each new sample pays for relearning this many, which bounds the work on a stream that keeps changing its scale."""
+FEW = 10
+"""Among fewer values than this, none is uncommon."""
+UNCOMMON_OUTPUT, UNCOMMON_INPUT = 10, 50
+"""One value in this many, at each end, is uncommon. An input may well come in short pulses, so fewer of its are."""
+YOUNG_GROWTH = (0.7, 1.4)
+YOUNG_SHIFT = 0.4
+"""Relearning costs a young model nothing, so it is rescaled once a span or, in spans, a centre is off by this much."""
+OUTGROWN = 3.0
+"""A mature model would lose what has left its memory, so its span must be this many times off, or its centre."""
+SHRUNK = 30.0
+"""Or an output must have shrunk this many times. An input that keeps still has not lost its effect."""
+UPHEAVAL = 10.0
+"""Once a span has changed this many times, the old parameters are a worse start than none."""
+RESETTLE = 1.5
+"""A model that needs it is relearned when it has this many times the samples that it had the last time."""
+STEPS = (1e-5, 2.0)
+"""The bounds of a typical change, in spans. Changes are divided by it."""
 
 
-class Verdict(Enum):
-    KEEP = 0
+class Needs(NamedTuple):
+    """What members ask of conditioning."""
+
+    may_loop: frozenset[int] = frozenset()
+    """The inputs to watch for feedback, since their lag 0 can give way to their lag 1."""
+    resettling: bool = False
+    """Relearn while young, as the samples grow in number. That settles nonlinear parts, and each `Scale.step`."""
+    about_zero: bool = False
+    """Scale without centring."""
+    moments: int = 0
+    """The window of the signals' `Moments`, or 0 for none."""
+
+    @classmethod
+    def together(cls, needs: list[Self]) -> Self:
+        may_loop, *others = zip(*needs, strict=True)
+        return cls(frozenset().union(*may_loop), *map(max, others))
+
+
+class Relearning(Enum):
+    NONE = 0
     REFINE = 1
     """Relearn, starting from the present parameters."""
     START_OVER = 2
@@ -41,12 +75,11 @@ def _trimmed(lows: Floats, highs: Floats, trim: int) -> tuple[float, float]:
 
 def _bulk(values: Floats, is_input: bool) -> tuple[float, float]:
     """The range of the values that are common, that last or that are current. A spike is none of these."""
-    if len(values) < 10:
+    if len(values) < FEW:
         return float(values.min()), float(values.max())
-    # An input may well come in short pulses, so less of it counts as uncommon.
-    common = _trimmed(values, values, max(1, len(values) // (50 if is_input else 10)))
+    common = _trimmed(values, values, max(1, len(values) // (UNCOMMON_INPUT if is_input else UNCOMMON_OUTPUT)))
     runs = [values[n : len(values) - SPIKE + n] for n in range(SPIKE + 1)]
-    trim = min(len(values) // 50, LASTING - 8)
+    trim = min(len(values) // UNCOMMON_INPUT, LASTING - 8)
     lasting = _trimmed(np.maximum.reduce(runs), np.minimum.reduce(runs), trim)
     low, high = min(common[0], lasting[0]), max(common[1], lasting[1])
     current, margin = values[-1 - SPIKE :], FENCE * (high - low)
@@ -74,55 +107,51 @@ def measure(column: Floats, is_input: bool, about_zero: bool) -> Extent:
 
 
 def _misfits(scale: Scale, extent: Extent, young: bool, is_input: bool) -> bool:
-    """A mature model would lose what has left its memory, so it takes a far worse fit to relearn it."""
     shift = abs(extent.centre - scale.centre)
     if extent.span == 0 or scale.span == 0:
         return extent.span > 0 or (scale.span == 0 and shift > 0)
     growth = extent.span / scale.span
     if young:
-        return not 0.7 < growth < 1.4 or shift > 0.4 * scale.span
-    # An input that keeps still has not lost its effect, so its scale never shrinks.
-    return growth > 3 or shift > 3 * scale.span or (growth < 1 / 30 and not is_input)
+        return not YOUNG_GROWTH[0] < growth < YOUNG_GROWTH[1] or shift > YOUNG_SHIFT * scale.span
+    return growth > OUTGROWN or shift > OUTGROWN * scale.span or (growth < 1 / SHRUNK and not is_input)
 
 
 def _rescale(scale: Scale, extent: Extent, may_shrink: bool) -> None:
-    if not scale.fixed and (may_shrink or extent.span > scale.span / 3):
+    if not scale.fixed and (may_shrink or extent.span > scale.span / OUTGROWN):
         scale.centre, scale.span = extent.centre, extent.span or scale.span
     if extent.low < extent.high and scale.span:
-        scale.step = min(max(extent.step / scale.span, 1e-5), 2.0)
+        scale.step = min(max(extent.step / scale.span, STEPS[0]), STEPS[1])
 
 
-def review(plan: Plan, scales: Table, progress: Progress, samples: Floats) -> Verdict:
+def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples: Floats) -> Relearning:
     """Updates the scales, sets the next review, and tells how the model must now be relearned."""
-    age, inputs = progress.remembered - progress.grown_at, len(plan.spec.inputs)
-    young, about_zero = in_python(is_young)(progress), plan.layouts[0].published
-    extents = {s: measure(c, s < inputs, about_zero) for s, c in enumerate(samples.T) if not np.isnan(c).all()}
+    age, young = progress.remembered - progress.grown_at, in_python(is_young)(progress)
+    extents = {s: measure(c, s < inputs, needs.about_zero) for s, c in enumerate(samples.T) if not np.isnan(c).all()}
     free = {s: extent for s, extent in extents.items() if not scales[s].fixed}
     relearn = any(_misfits(scales[s], extent, young, s < inputs) for s, extent in free.items())
-    # A young committee is also relearned each time that its samples have doubled, which settles its nonlinear parts.
-    relearn |= plan.uses_steps and young and age > 1.5 * (progress.relearned_at - progress.grown_at)
-    looped = plan.may_loop and plan.may_loop & looped_inputs(samples, inputs) - {*np.flatnonzero(scales["looped"])}
+    relearn |= needs.resettling and young and age > RESETTLE * (progress.relearned_at - progress.grown_at)
+    looped = needs.may_loop and needs.may_loop & looped_inputs(samples, inputs) - {*np.flatnonzero(scales["looped"])}
     relearn |= bool(looped)
     if relearn and progress.replayed_until - progress.remembered > MEMORY:
         progress.review_at = progress.replayed_until - MEMORY
-        return Verdict.KEEP
+        return Relearning.NONE
     spans = scales["span"].copy()
-    if any(extent.span > 3 * spans[s] for s, extent in free.items()):
+    if any(extent.span > OUTGROWN * spans[s] for s, extent in free.items()):
         progress.grown_at = progress.remembered
     for s, extent in extents.items():
         scale, low, high = scales[s], extent.low, extent.high
         if relearn:
             _rescale(scale, extent, young or s >= inputs)
         if not (relearn or young):
-            low = min(low, max(scale.low, scale.centre - 3 * scale.span))
-            high = max(high, min(scale.high, scale.centre + 3 * scale.span))
+            low = min(low, max(scale.low, scale.centre - STRAY * scale.span))
+            high = max(high, min(scale.high, scale.centre + STRAY * scale.span))
         scale.low, scale.high = low, high
-    wait = min(progress.remembered - progress.grown_at, LOOP_WAIT if plan.may_loop else LONGEST_WAIT)
+    wait = min(progress.remembered - progress.grown_at, LOOP_WAIT if needs.may_loop else LONGEST_WAIT)
     progress.review_at = progress.remembered + max(wait, 4)
     if not relearn:
-        return Verdict.KEEP
+        return Relearning.NONE
     progress.relearned_at = progress.remembered
     progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
-    upheaval = (spans > 0) & ((scales["span"] > 10 * spans) | (scales["span"] < spans / 10))
+    upheaval = (spans > 0) & ((scales["span"] > UPHEAVAL * spans) | (scales["span"] < spans / UPHEAVAL))
     scales["looped"][[*looped]] = True
-    return Verdict.START_OVER if looped or upheaval.any() else Verdict.REFINE
+    return Relearning.START_OVER if looped or upheaval.any() else Relearning.REFINE

@@ -1,0 +1,6 @@
+"""The kinds of member. To add one, name its class here."""
+
+from livesysid.core.member import Members
+from livesysid.core.networks.members import Networks
+
+KINDS: list[type[Members]] = [Networks]

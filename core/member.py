@@ -1,0 +1,181 @@
+"""The contract of a kind of member: it predicts, learns, runs free, gives its tangent, and owns its state.
+
+A member serves all outputs. It reads samples in the user's units, and answers in spans, through `scaled`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from livesysid.core.conditioning.review import Needs
+from livesysid.core.conditioning.scale import per_span
+from livesysid.core.conditioning.state import Stream
+from livesysid.core.jit import Floats, Table
+from livesysid.core.state.parts import State
+from livesysid.schema.insight import Rule
+from livesysid.schema.spec import ResolvedSpec
+
+LANES = 2
+"""Trial forecasts that may run at once."""
+TRAINED = 8
+"""Updates before a member's predictions are used."""
+
+
+class Seat:
+    """What a member answers for one output. A kind's kernels get their own seats, by member and output."""
+
+    estimate: float
+    """In spans, and finite."""
+    ready: bool
+    """Without it the estimate is not used, and the member neither gains nor loses weight."""
+    unsureness: float
+    """The variance that its parameters give the estimate, over that of the noise, or 0. It lowers the weight."""
+    updated: bool
+    """Whether `observe` learned from the value."""
+    wanted: bool
+    """Set by the committee, alike for all outputs. `run` may skip a member that is not."""
+
+
+class Step(NamedTuple):
+    """One step of a free run."""
+
+    lane: int
+    """Where the run is, in the fields that are `per_run`."""
+    tick: int
+    u: Floats
+    """In the user's units. In a trial, an input is NaN before its first value."""
+    measured: Floats
+    """Outputs that are already known, to follow and not to learn. It is empty, or has NaN for the others."""
+    cautious: bool
+    """Whether `unsureness` is asked for. The largest so far counts."""
+
+
+class Tangent(NamedTuple):
+    """x⁺ = x_next + A (x − x0) + B (u − u0), and a kind's share of y − y0 = C (x − x0) + D (u − u0), all scaled."""
+
+    states: list[str]
+    a: Floats
+    b: Floats
+    c: Floats
+    d: Floats
+    x0: Floats
+    x_next: Floats
+    centres: Floats
+    spans: Floats
+    """Users see a state as centre + span × x."""
+    poles: list[complex]
+
+    @classmethod
+    def of(
+        cls, states: list[str], matrices: tuple[Floats, ...], x0: Floats, x_next: Floats, scales: Table, shares: Floats
+    ) -> Self:
+        """For one member whose (A, B, C, D) are in the user's units."""
+        a, b, c, d = matrices
+        by_input, to_output = (
+            scales["span"][: d.shape[1]],
+            (shares[0] * per_span(scales["span"][d.shape[1] :]))[:, None],
+        )
+        scaled = a, b * by_input, to_output * c, to_output * d * by_input
+        return cls(states, *scaled, x0, x_next, np.zeros(len(a)), np.ones(len(a)), np.linalg.eigvals(a).tolist())
+
+
+class Report(NamedTuple):
+    """One member's part in one output's diagnostics. `schema.insight.Member` says what each figure means."""
+
+    name: str
+    learner: str
+    updates: int
+    parameters: int
+    parameter_norm: float
+    dropped: int = 0
+    projections: int = 0
+    step_gain: float = 0.0
+    largest_step_gain: float = 0.0
+    learning_rate: float = 0.0
+
+
+class Kernels(NamedTuple):
+    """A kind's compiled part. The first four take (wiring, state, work, stream, a `Sample` or a `Step`, seats)."""
+
+    observe: Callable[..., None]
+    """Predicts the sample, and then learns it."""
+    fork: Callable[..., None]
+    """Begins a run in the step's lane, from a copy of the live state."""
+    run: Callable[..., None]
+    """Takes that run past the step. Neither changes any field but those that are `per_run`."""
+    enter: Callable[..., None] | None
+    """Sees each sample first, before trials fork from the live state."""
+    is_trained: Callable[[State], bool]
+    """Whether trials are worth starting."""
+    due_in: Callable[[State], int] | None = None
+    """Samples, at the least, until `Members.work_off` must run. Python calls it too, so it may call no other kernel."""
+
+
+class Members(ABC):
+    """The members of one kind that a spec has, which may be none. Models of one spec share it, so it never changes.
+
+    Every model passes `wiring`, its state and `work()` to the same compiled code, so their types and numbers of
+    dimensions must not depend on the spec.
+    """
+
+    name: ClassVar[str]
+    """Its key in a spec's `members`."""
+    declared: ClassVar[type]
+    """The named tuple that declares its state. The fields' functions are given this object."""
+    kernels: ClassVar[Kernels]
+
+    depth = 0
+    """The longest lag that it needs filled. A gap longer than any member's is a break."""
+    lead = 64
+    """Recent samples beyond those, that a twin must go through before the fields that are rebuilt have settled."""
+    cost = 0
+    """Arithmetic steps a sample, roughly."""
+    needs = Needs()
+
+    def __init__(self, spec: ResolvedSpec) -> None:
+        """A kind with settings checks `spec.members[name]` here, and raises `InputError`."""
+        self.spec, self.inputs, self.outputs = spec, len(spec.inputs), len(spec.outputs)
+        self.count = int(self.name in spec.members)
+
+    @property
+    def prefix(self) -> str:
+        """Of its fields' names in a snapshot."""
+        return f"{self.name}."
+
+    @property
+    def wiring(self) -> tuple[Any, ...]:
+        """Read-only tables for its kernels."""
+        return ()
+
+    def work(self) -> tuple[Any, ...]:
+        """New scratch space for its kernels."""
+        return ()
+
+    def consistency(self, state: State) -> Mapping[str, Any]:
+        """By field, what must hold of a stored state beyond the declared ranges."""
+        return {}
+
+    def work_off(self, state: State, stream: Stream) -> None:
+        """Runs between two samples of a learning stream, never in a twin, and must leave `due_in` above 0."""
+        raise NotImplementedError
+
+    def depths(self) -> Table:
+        """By member and output: samples after a break before it predicts."""
+        return np.full((self.count, self.outputs), self.depth)
+
+    @abstractmethod
+    def updates(self, state: State) -> Table:
+        """By member and output: how many values it has learned."""
+
+    @abstractmethod
+    def tangent(self, state: State, stream: Stream, u: Floats, shares: Floats) -> Tangent:
+        """About the next sample, at the inputs `u`. `shares` are the members' parts in the forecast, by output."""
+
+    @abstractmethod
+    def report(self, state: State, member: int, output: int) -> Report: ...
+
+    def rules(self, state: State, stream: Stream, weights: Floats) -> list[Rule]:
+        """`weights` go by member and output."""
+        return []

@@ -1,0 +1,50 @@
+"""The networks in a free run, on a copy of their parameters and lags."""
+
+import math
+
+from livesysid.core.conditioning.scale import confined, scaled
+from livesysid.core.conditioning.state import Stream
+from livesysid.core.jit import Table, copy, kernel
+from livesysid.core.learners.update import knows_uncertainty, uncertainty_of, unsureness
+from livesysid.core.member import TRAINED, Step
+from livesysid.core.networks.lags import keep, safe_share
+from livesysid.core.networks.network import backpropagate, respond
+from livesysid.core.networks.state import NetworkState, parameters_of
+from livesysid.core.networks.window import at
+from livesysid.core.planning.wiring import Wiring, Work, unit
+
+
+@kernel
+def fork(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, step: Step, seats: Table) -> None:
+    copy(state.trial_theta[step.lane], state.theta)
+    copy(state.trial_windows[step.lane], state.windows)
+
+
+@kernel
+def run(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, step: Step, seats: Table) -> None:
+    """An untrained network repeats its last value."""
+    tick, measured = step.tick, step.measured
+    for member in range(len(seats)):
+        if not seats[member, 0].wanted:
+            continue
+        window = state.trial_windows[step.lane, member]
+        for s in range(len(step.u)):
+            window[at(window, tick), s] = 0.0 if math.isnan(step.u[s]) else scaled(stream.scales[s], step.u[s])
+        for output in range(seats.shape[1]):
+            index, seat = output * len(seats) + member, seats[member, output]
+            net, innovations = wiring.networks[index], state.innovations[index]
+            scale, signal = stream.scales[net.signal], stream.signals[net.signal]
+            y = scaled(scale, measured[output]) if len(measured) and not math.isnan(measured[output]) else math.nan
+            response, left, seat.unsureness = window[at(window, tick - 1), net.signal], 0.0, 0.0
+            if innovations.trained >= TRAINED:
+                theta = state.trial_theta[step.lane, net.first_parameter :]
+                response = respond(net, wiring, stream, theta, window, tick, work)
+                if step.cautious or len(measured):
+                    backpropagate(net, wiring, stream, theta, work, not step.cautious)
+                    left = safe_share(net, wiring, work)
+                if step.cautious and knows_uncertainty(net):
+                    uncertainty = uncertainty_of(parameters_of(net, state), work)
+                    seat.unsureness = unsureness(net, innovations, unit(net, stream.scales), uncertainty)
+            estimate = confined(scale, signal, response)
+            keep(net, window, tick, estimate, y, signal.unmeasured, left if estimate == response else 0.0)
+            seat.estimate, seat.ready = window[at(window, tick), net.signal], True

@@ -1,0 +1,109 @@
+"""Going back over old samples in a twin: after a change of scale, a restore, or a late value.
+
+No member's field is named here. Each declares what these do to it.
+"""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from livesysid.core.committee.state import HORIZON
+from livesysid.core.conditioning.review import Relearning, review
+from livesysid.core.conditioning.state import MEMORY, RECENT, Purpose, in_order
+from livesysid.core.jit import Floats, Table
+from livesysid.core.member import Members
+from livesysid.core.runtime.engine import SHARED_PARTS, Engine
+from livesysid.core.runtime.loop import BREAK, admit_late
+from livesysid.core.state.parts import Merges, Part
+
+
+def _merge(event: Callable[[Part], Merges], mine: Engine, other: Engine, idle: Collection[Members] = ()) -> None:
+    kinds = [None] * SHARED_PARTS + mine.plan.kinds
+    for kind, part, own, others in zip(kinds, mine.plan.parts, mine.parts, other.parts, strict=True):
+        if kind not in idle:
+            event(part)(own, others)
+
+
+def _breaks(marks: Table) -> Table:
+    return np.where(marks["after_break"] | (np.diff(marks["tick"], prepend=marks["tick"][:1] - 1) != 1), BREAK, 0)
+
+
+def _lead_up(engine: Engine, end: int, idle: Collection[Members] = ()) -> tuple[Engine, Floats, Table]:
+    """A twin, and the recent samples and breaks that take it to tick `end` from each output's last measurement."""
+    stream, plan, tick = engine.stream, engine.plan, engine.clock.tick
+    rows = in_order(tick, RECENT)
+    rows = rows[: len(rows) - (tick - end)]
+    believed = stream.recent[rows, plan.inputs :] == stream.recent_used[rows, plan.inputs :]
+    anchor = min(int(column.nonzero()[0][-1]) if column.any() else 0 for column in believed.T)
+    start = max(0, min(anchor, len(rows) - plan.lead) - plan.depth - 1)
+    samples = stream.recent_used[rows[start:]]
+    # The first samples fill the lags, so they keep the estimates that stood in for them at the time.
+    settled = plan.depth + 1 if start or tick > RECENT else 0
+    samples[settled:, plan.inputs :][~believed[start + settled :]] = np.nan
+    return engine.twin(end - len(samples), idle), samples, _breaks(stream.recent_marks[rows[start:]])
+
+
+def _rebuild(engine: Engine, twin: Engine | None = None, idle: Collection[Members] = ()) -> None:
+    """Takes what follows from the recent samples from a twin that has gone through them."""
+    if twin is None:
+        twin, samples, gaps = _lead_up(engine, engine.clock.tick, idle)
+        twin.run(samples, gaps)
+    _merge(lambda part: part.rebuild, engine, twin, idle)
+    engine.clock.trial_age = 0
+
+
+def review_scales(engine: Engine) -> None:
+    """Reviews the scales, and relearns the remembered samples if they have changed."""
+    stream, plan, clock = engine.stream, engine.plan, engine.clock
+    rows = in_order(engine.progress.remembered, MEMORY)
+    samples, marks = stream.memory[rows], stream.memory_marks[rows]
+    relearning = review(plan.needs, plan.inputs, stream.scales, engine.progress, samples)
+    if relearning is Relearning.NONE:
+        return
+    idle = [kind for kind, part in zip(plan.kinds, plan.parts[SHARED_PARTS:], strict=True) if not part.start_over]
+    if len(idle) == len(plan.kinds):
+        clock.trial_age = 0
+        return
+    twin, refining = Engine.blank(plan, idle), relearning is Relearning.REFINE
+    twin.stream.scales[:] = stream.scales
+    twin.clock.tick, twin.clock.purpose = clock.tick - len(rows), Purpose.REFINE if refining else Purpose.START_OVER
+    if refining:
+        _merge(lambda part: part.seed, twin, engine)
+    twin.run(samples, _breaks(marks))
+    _merge(lambda part: part.refine if refining else part.start_over, engine, twin)
+    current = marks[-1] == stream.recent_marks[(clock.tick - 1) % RECENT]
+    _rebuild(engine, twin if current and twin.clock.unbroken >= min(clock.unbroken, plan.depth) else None, idle)
+
+
+def adopt(engine: Engine, other: Engine) -> None:
+    members = list(zip(engine.plan.parts, engine.parts, other.parts, strict=True))[SHARED_PARTS:]
+    alike = all(part.learned_alike(own, others) for part, own, others in members)
+    if alike and np.array_equal(engine.stream.scales, other.stream.scales):
+        _merge(lambda part: part.take_learned, engine, other)
+    else:
+        _merge(lambda part: part.restore, engine, other)
+        _rebuild(engine)
+
+
+def learn_late(engine: Engine, row: int, y: Floats) -> int:
+    """Learns outputs that came after the sample in `row` of the recent ones. Returns how many caused an update."""
+    stream, inputs, mark = engine.stream, engine.inputs, engine.stream.recent_marks[row]
+    twin, samples, gaps = _lead_up(engine, mark.tick)
+    late = np.concatenate([stream.recent_used[row, :inputs], np.full(len(y), np.nan)])
+    remembered = (stream.memory_marks["tick"] == mark.tick) & (stream.memory_marks["offset"] == mark.offset)
+    remembered[engine.progress.remembered :] = False
+    for output in np.flatnonzero(~np.isnan(y)).tolist():
+        stream.memory[remembered & engine.clock.learning, inputs + output] = y[output]
+        if admit_late(stream, engine.committee, row, output, float(y[output])):
+            late[inputs + output] = y[output]
+    # A trial ends on the late sample, so that a session whose results all come late still weighs its forecasts.
+    twin.clock.purpose = Purpose.LATE
+    twin.clock.trial_wait = len(samples) + 1 - (HORIZON if len(samples) >= HORIZON else 0)
+    twin.run(samples, gaps)
+    updates = engine.committee.scores["updates"].sum()
+    _merge(lambda part: part.lend, twin, engine)
+    twin.clock.learning = engine.clock.learning
+    twin.run(late[None], np.array([BREAK if mark.after_break else 0]))
+    _merge(lambda part: part.lend, engine, twin)
+    _rebuild(engine)
+    return int(engine.committee.scores["updates"].sum() - updates)
