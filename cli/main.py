@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from livesysid.cli.terminal import Commands, connect
+from livesysid.cli.terminal import Commands, connect, lasting
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+TIME_UNITS = ("ns", "us", "ms", "s", "min", "h", "d", "excel")
 
 url_option = click.option(
     "--url", metavar="URL", help="The service.  [default: LIVESYSID_URL, or else http://127.0.0.1:8000]"
@@ -39,14 +40,27 @@ def serve(host: str | None, port: int | None, database: str | None) -> None:
 @main.command()
 @click.argument("file", type=FILE)
 @session_option
-@click.option("-u", "--input", "inputs", metavar="COLUMN", multiple=True, help="An input's name, or number from 1.")
+@click.option(
+    "-u",
+    "--input",
+    "inputs",
+    metavar="COLUMN",
+    multiple=True,
+    help="An input's name, or number from 1.  [default: all]",
+)
 @click.option("-y", "--output", "outputs", metavar="COLUMN", multiple=True, required=True, help="An output's.")
+@click.option("--no-inputs", is_flag=True, help="Learn the outputs from their own past alone.")
 @click.option("-t", "--time", metavar="COLUMN", multiple=True, help="The time column; twice for a date and a clock.")
 @click.option("--missing", metavar="TEXT", multiple=True, help="A value that means not measured, such as -9999.")
+@click.option("-f", "--follow", is_flag=True, help="Keep up with a text file as it grows, until Ctrl+C.")
 @click.option("--offset", type=click.IntRange(0), metavar="N", help="The offset of the file's first sample.")
 @click.option("--sample-time", type=float, metavar="SECONDS", help="For a new session.  [default: from --time]")
 @click.option("--model", metavar="KIND|JSON", help="For a new session: auto, hfnn, fnn, dafm, arx, or a model's JSON.")
 @click.option("--lags", metavar="NAME=1,2", multiple=True, help="For a new session: a signal's lags.")
+@click.option("--tag-column", metavar="COLUMN", help="In a file with a row for each reading: its tag.")
+@click.option("--value-column", metavar="COLUMN", help="Its value.")
+@click.option("--quality-column", metavar="COLUMN", help="Its quality, or none.")
+@click.option("--good", metavar="TEXT", multiple=True, help="A quality that means good, such as 0.")
 @click.option("--header", type=click.IntRange(0), metavar="LINE", help="The line that names the columns; 0 for none.")
 @click.option("--row-names", is_flag=True, help="The first column has no name in the header, as R writes it.")
 @click.option("--separator", metavar="CHAR", help="One character, or tab, or space.")
@@ -55,7 +69,7 @@ def serve(host: str | None, port: int | None, database: str | None) -> None:
 @click.option("--sheet", metavar="NAME", help="A workbook's sheet, by name or number.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For dates such as 01/02/2024.")
 @click.option("--time-format", metavar="FORMAT", help="A strptime format, for times spelled in an unusual way.")
-@click.option("--time-unit", type=click.Choice(["ms", "s", "min", "h", "d", "excel"]), help="For times as numbers.")
+@click.option("--time-unit", type=click.Choice(TIME_UNITS), help="For times as numbers.")
 @click.option("--time-zone", metavar="ZONE", help="For local times, such as Europe/Berlin.")
 @url_option
 def push(
@@ -64,25 +78,29 @@ def push(
     inputs: tuple[str, ...],
     outputs: tuple[str, ...],
     offset: int | None,
-    sample_time: float | None,
+    no_inputs: bool,
     model: str | None,
     lags: tuple[str, ...],
     separator: str | None,
     url: str | None,
     **reading: Any,
 ) -> None:
-    """Stream a text table or a workbook into a session.
+    """Send a text table, a workbook, or a Parquet or MATLAB file to a session.
 
-    The session is created if need be. -u, -y, --missing and --lags repeat. Run the same command again to carry on
-    after an interruption, or when the file has grown.
+    The session is created if need be. Without -u, every other numeric column or tag is an input. -u, -y, --missing,
+    --good and --lags repeat. Run the same command again to carry on after an interruption, or when the file has grown.
     """
-    from livesysid.cli.push import NewSession, push
-    from livesysid.client.files import FileOptions
+    if inputs and no_inputs:
+        raise click.UsageError("give -u or --no-inputs, not both")
+    with lasting():
+        from livesysid.cli.push import NewSession, push
+        from livesysid.client.files import FileOptions
 
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
     with connect(url) as client:
         options = FileOptions(separator=separator, **reading)
-        push(client, session, file, inputs, outputs, options, NewSession(sample_time, model, lags), offset)
+        chosen = inputs if inputs or no_inputs else None
+        push(client, session, file, chosen, outputs, options, NewSession(model, lags), offset)
 
 
 @main.command()

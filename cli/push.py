@@ -1,12 +1,11 @@
 """`livesysid push`: a file into a session, exactly once."""
 
-import gc
 import json
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import chain
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import click
@@ -14,16 +13,18 @@ import numpy as np
 
 from livesysid.cli.fit import print_fit
 from livesysid.cli.sender import Sender
-from livesysid.cli.terminal import assignment, fail
+from livesysid.cli.terminal import assignment, fail, progress
 from livesysid.client import Client, NotFoundError, Session
-from livesysid.client.files import Block, FileError, FileOptions, Reader, read_samples
+from livesysid.client.files import FileError, FileOptions, NoDataError, Reader, read_samples
+
+POLL = 0.5
+"""Seconds between looks at a file that is followed."""
 
 
 @dataclass(frozen=True)
 class NewSession:
     """Options that apply if the session has to be created."""
 
-    sample_time: float | None
     model: str | None
     lags: Sequence[str]
 
@@ -32,28 +33,35 @@ def push(
     client: Client,
     session_id: str,
     file: Path,
-    inputs: Sequence[str],
+    inputs: Sequence[str] | None,
     outputs: Sequence[str],
     options: FileOptions,
     new: NewSession,
     offset: int | None,
 ) -> None:
-    # Rows are millions of small lists with no cycles, and looking for cycles among them takes a third of the time.
-    gc.set_threshold(200_000)
+    """With None for `inputs`, they are the session's, or for a new one all that the file offers."""
+    session = None
+    with suppress(NotFoundError):
+        session = client.session(session_id)
+    if session is not None:
+        if new.model or new.lags or options.sample_time not in (None, session.info.sample_time):
+            click.echo(f"Note: {session.id} exists, and keeps its model, lags and sample time.", err=True)
+        options = replace(options, sample_time=session.info.sample_time)
+        inputs = session.inputs if inputs is None else inputs
     try:
-        with read_samples(file, inputs, outputs, options) as reader, closing(_ahead(iter(reader))) as blocks:
-            head = next(blocks)
-            _check_values(reader, head)
+        with ExitStack() as stack:
+            reader = _read(stack, file, inputs, outputs, options)
+            if reader.empty and not options.follow:
+                raise FileError(f"column {reader.empty[0]!r} has no values")
+            session = session or _create(client, session_id, reader, new, offset)
+            _describe(reader)
+            sender = Sender(session, file, reader, (inputs or (), outputs), offset)
             try:
-                session = client.session(session_id)
-                if new.model or new.lags or new.sample_time not in (None, session.info.sample_time):
-                    click.echo(f"Note: {session.id} exists, and keeps its model, lags and sample time.", err=True)
-            except NotFoundError:
-                session = _create(client, session_id, reader, head, new, offset)
-            _check_period(session, head)
-            sender = Sender(session, file, reader, (inputs, outputs), offset)
-            try:
-                sender.send(chain([head], blocks))
+                with progress("Pushing") as advance:
+                    sender.send(iter(reader), advance)
+                sender.check_match()
+                if options.follow:
+                    _follow(file, reader, sender)
             except BaseException:
                 sender.report_interruption()
                 raise
@@ -64,49 +72,54 @@ def push(
     print_fit(session)
 
 
-def _ahead(blocks: Iterator[Block]) -> Generator[Block, None, None]:
-    """Reads each block while the service works on the one before."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = pool.submit(next, blocks, None)
-            yield block
+def _read(
+    stack: ExitStack, file: Path, inputs: Sequence[str] | None, outputs: Sequence[str], options: FileOptions
+) -> Reader:
+    """A file that is followed may have only just been started."""
+    with progress("Reading") as advance:
+        for attempt in count():
+            try:
+                return stack.enter_context(read_samples(file, inputs, outputs, options, advance))
+            except NoDataError as error:
+                if not options.follow:
+                    raise
+                if attempt == 0:
+                    click.echo(f"Waiting for {file.name}: {error}.")
+                time.sleep(POLL)
+    raise AssertionError("count() never ends")
 
 
-def _check_values(reader: Reader, head: Block) -> None:
-    """Stops at what is probably a slip, while nothing is stored yet."""
-    for name, column in zip(reader.inputs + reader.outputs, chain(head.u.T, head.y.T), strict=True):
-        if head.progress == 1 and np.isnan(column).all():
-            raise FileError(f"column {name!r} has no values")
+def _follow(file: Path, reader: Reader, sender: Sender) -> None:
+    sender.report_progress()
+    click.echo(f"Following {file.name}. Press Ctrl+C to stop.")
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(POLL)
+            sender.send(reader.more())
 
 
-def _usual_step(head: Block) -> float | None:
-    """The median time between rows, in seconds."""
-    if head.t is None or len(steps := np.diff(head.t)) == 0:
-        return None
-    seconds = steps / np.timedelta64(1, "s") if steps.dtype.kind == "m" else steps
-    return float(f"{np.quantile(seconds, 0.5, method='lower'):.6g}")
-
-
-def _check_period(session: Session, head: Block) -> None:
-    """The service takes any steps in time, and where every one is a break it learns nothing."""
-    step, period = _usual_step(head), session.info.sample_time
-    if step and period and round(step / period) != 1:
-        effect = "count as gaps or breaks" if step > period else "each count as a whole period"
+def _describe(reader: Reader) -> None:
+    """Says what was decided that the user might not expect."""
+    if reader.passed_over:
+        click.echo(f"Not taken as inputs: {', '.join(map(repr, reader.passed_over))}")
+    if reader.newest_first:
+        click.echo("The newest row is first, so the file is read from its end.")
+    if reader.resampled:
+        click.echo(f"The readings have their own times, and are averaged over periods of {reader.sample_time:g} s.")
+    elif reader.usual_step and reader.sample_time and np.rint(reader.usual_step / reader.sample_time) > 1:
         click.echo(
-            f"Warning: the rows are {step:g} s apart and the session's sample time is {period:g} s, so the steps "
-            f"{effect}. If that is a slip, push to a new session with the right --sample-time or --time-unit.",
+            f"Warning: the rows are {reader.usual_step:g} s apart and the session's sample time is "
+            f"{reader.sample_time:g} s, so the steps count as gaps or breaks. If that is a slip, push to a new session "
+            "with the right --sample-time or --time-unit.",
             err=True,
         )
 
 
-def _create(
-    client: Client, session_id: str, reader: Reader, head: Block, new: NewSession, offset: int | None
-) -> Session:
+def _create(client: Client, session_id: str, reader: Reader, new: NewSession, offset: int | None) -> Session:
     if offset:
         raise fail(f"there is no session {session_id!r}, and a new one starts at offset 0; leave out --offset")
-    sample_time = _usual_step(head) if new.sample_time is None else new.sample_time
-    if sample_time is None and head.t is not None:
+    sample_time = reader.sample_time
+    if sample_time is None and reader.timed:
         raise fail("one sample does not show the sample time; pass --sample-time")
     try:
         model = json.loads(new.model) if new.model and new.model.lstrip().startswith("{") else new.model

@@ -1,22 +1,38 @@
 """Sending a file's samples exactly once, and saying what became of its rows."""
 
-import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 import numpy as np
 from numpy.typing import NDArray
 
+from livesysid.cli.overlap import Overlap
 from livesysid.cli.terminal import counted, fail
 from livesysid.client import ConflictError, ServiceError, Session
 from livesysid.client.files import Block, FileError, Reader
 from livesysid.client.files.numbers import plain
+from livesysid.readings.series import Floats, Whole
 from livesysid.schema import limits
 
 USUAL_MARKERS = (-99999, -9999.9, -9999, -999.99, -999.9, -999.25, -999, -200, -99.9, -99, -88.8, 888.8, 999.9, 9999)
 """What loggers write when a sensor fails."""
+PIECE = 20_000
+"""Samples between two steps of the progress bar."""
+
+Item = TypeVar("Item")
+
+
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Makes each item while the service works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _order(kind: str, theirs: list[str], ours: list[str], chosen: Sequence[str], session: Session) -> list[int]:
@@ -55,45 +71,74 @@ class Sender:
         self._suspects: Counter[tuple[str, float]] = Counter()
         if self._start > self._stored:
             raise fail(f"--offset {offset} leaves a gap; to add the file at the end, pass --offset {self._stored}")
+        if reader.timed and session.info.sample_time is None:
+            raise fail(f"session {session.id!r} has no sample time, so it takes no --time")
         if self._start < self._oldest == self._stored:
             raise self._does_not_follow("the session keeps no samples to compare it with")
+        self._old = self._labs = self._late = 0
+        self._progress = 0.0
+        self._overlap, self._by_time = None, reader.resampled
+        if self._by_time and self._start < self._stored:
+            self._overlap, self._position = Overlap(session, self._start), self._stored
+            if not self._overlap.timed:
+                raise self._does_not_follow("those have no times to place its readings by")
 
-    def send(self, blocks: Iterator[Block]) -> None:
-        with click.progressbar(length=1000, label="Pushing", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-            for block in blocks:
-                self._send(block)
-                self._position += len(block.lines)
-                self._note_suspects(block)
-                bar.update(int(1000 * block.progress) - bar.pos)
-        if self._position <= self._oldest:
+    def send(self, blocks: Iterator[Block], advance: Callable[[float], None] = lambda share: None) -> None:
+        for block, stamps in _ahead((block, block.stamps) for block in blocks):
+            u, y = block.u[:, self._u], block.y[:, self._y]
+            # Samples that the session no longer keeps cannot be compared, so the later ones vouch for the file.
+            skipped = min(len(y), max(0, self._oldest - self._position))
+            self._position += skipped
+            if self._overlap and block.seconds is not None:
+                skipped = self._overlap.compare(block.seconds, u, y)
+                if skipped < len(y):
+                    self.check_match()
+            for start in range(skipped, len(y), PIECE):
+                rows = slice(start, start + PIECE)
+                lines = None if block.lines is None else block.lines[rows]
+                self._send(u[rows], y[rows], None if stamps is None else stamps[rows], lines)
+                advance(self._progress + (block.progress - self._progress) * min(1, rows.stop / len(y)))
+            self._progress = block.progress
+            self._note_suspects(block)
+            if block.labs is not None and len(block.labs.t):
+                outputs = [self._y.index(output) for output in block.labs.output]
+                labs = list(zip(block.labs.t, outputs, block.labs.value, strict=True))
+                self._count_labs(*Overlap(self._session, self._start).fill(labs))
+
+    def check_match(self) -> None:
+        """Once the file has passed the stored samples, or has ended."""
+        if overlap := self._overlap:
+            if not overlap.agrees:
+                raise self._does_not_follow("its times are not later, and it does not match the newest of them")
+            self._overlap, self._old = None, overlap.old
+            self._count_labs(*overlap.fill())
+        elif self._position <= self._oldest > self._start:
             raise self._does_not_follow("the session no longer keeps the samples to compare it with")
 
-    def _send(self, block: Block) -> None:
-        session = self._session
-        if block.t is not None and session.info.sample_time is None:
-            raise fail(f"session {session.id!r} has no sample time, so it takes no --time")
-        # Samples that the session no longer keeps cannot be compared, so the later ones vouch for the file.
-        rows = slice(max(0, self._oldest - self._position), None)
-        first, lines = self._position + rows.start, block.lines[rows]
-        u, y, t = block.u[rows, self._u], block.y[rows, self._y], None if block.t is None else block.t[rows]
+    def _count_labs(self, taken: int, late: int) -> None:
+        self._labs, self._late = self._labs + taken, self._late + late
+
+    def _send(self, u: Floats, y: Floats, t: NDArray[Any] | None, lines: Whole | None) -> None:
+        first = self._position
         try:
-            session.learn(u, y, t=t, restart=0 < self._start == first, offset=first)
+            self._session.learn(u, y, t=t, restart=0 < self._start == first, offset=first)
         except ConflictError as error:
+            if lines is None:
+                raise
             raise self._explain_conflict(first, np.hstack([u, y]), lines) from error
         except ServiceError as error:
-            if error.row is None or not error.problem.errors:
+            if error.row is None or not error.problem.errors or lines is None:
                 raise
             raise FileError(f"line {lines[error.row]}: {error.field}: {error.problem.errors[0].message}") from error
+        self._position += len(y)
 
-    def _differing_rows(self, offset: int, values: NDArray[np.float64]) -> NDArray[np.intp]:
+    def _differing_rows(self, offset: int, values: Floats) -> NDArray[np.intp]:
         samples = self._session.samples(offset, len(values))
         stored = np.column_stack([(samples.u | samples.y)[n] for n in self._session.inputs + self._session.outputs])
         ours = values[: len(stored)]
         return np.flatnonzero(((stored != ours) & ~(np.isnan(stored) & np.isnan(ours))).any(axis=1))
 
-    def _explain_conflict(
-        self, offset: int, values: NDArray[np.float64], lines: NDArray[np.int64]
-    ) -> click.ClickException:
+    def _explain_conflict(self, offset: int, values: Floats, lines: Whole) -> click.ClickException:
         """Advice to add the file at the end would double a file that is there already, so that is ruled out first."""
         name, session = self._file.name, self._session
         self._stored = session.refresh().next_offset
@@ -117,7 +162,7 @@ class Sender:
             f"it after them, with a break{again}, pass --offset {self._stored}; or else use another --session"
         )
 
-    def _pushed_at(self, values: NDArray[np.float64]) -> int | None:
+    def _pushed_at(self, values: Floats) -> int | None:
         """The break, or the beginning, that these values follow in the session."""
         # An unfinished push is no further back than the file is long, and a file has more bytes than samples.
         floor = max(self._oldest, self._stored - self._file.stat().st_size)
@@ -138,8 +183,8 @@ class Sender:
                     self._suspects[name, value] += int(times)
 
     def report_progress(self) -> None:
-        old = min(self._position, self._stored) - self._start
-        new = self._position - self._start - old
+        new = max(0, self._position - self._stored)
+        old = self._old if self._by_time else self._position - self._start - new
         before = f"; {old:,} were stored already" if old else ""
         click.echo(f"Pushed {counted(new, 'sample')} to {self._session.id}{before}.")
 
@@ -152,6 +197,10 @@ class Sender:
         for reason, rows in self._reader.left_out.items():
             lines = ", ".join(map(str, rows.lines)) + (" and more" if rows.count > len(rows.lines) else "")
             click.echo(f"Left out {counted(rows.count, 'row')} ({reason}): line{'s' * (rows.count > 1)} {lines}")
+        if self._labs:
+            click.echo(f"Added {counted(self._labs, 'late result')} to samples that were stored without them.")
+        if late := self._late + self._reader.late:
+            click.echo(f"Left out {counted(late, 'reading')} that came too late for their samples.")
         for name, count in self._reader.unmeasured.items():
             click.echo(f"Not measured: {name} in {counted(count, 'sample')}")
         for (name, value), count in self._suspects.items():

@@ -1,10 +1,11 @@
 """What the commands share: reaching the service, tables, and errors as one line."""
 
+import gc
 import io
 import sys
 import time
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 FIRST_CONTACT = 3
 """Seconds to wait for a service that is just starting. One that has answered gets the client's longer patience."""
+PATIENCE = 10
+"""Seconds between lines of progress, where there is no terminal to draw a bar on."""
 
 
 class Commands(click.Group):
@@ -28,6 +31,17 @@ class Commands(click.Group):
 def fail(reason: object) -> click.ClickException:
     """An error on one line, which cannot carry a terminal's control codes."""
     return click.ClickException("".join(c if c.isprintable() else " " for c in str(reason)))
+
+
+@contextmanager
+def lasting() -> Iterator[None]:
+    """For imports. What they make lives to the end, and searching it for cycles takes a fifth of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
@@ -50,6 +64,22 @@ def connect(url: str | None) -> Iterator["Client"]:
         raise  # Click ends quietly when a reader such as `head` has had enough.
     except (ValueError, OSError) as error:
         raise fail(error) from error
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the share that is done."""
+    shown = time.monotonic()
+    with click.progressbar(length=1000, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+
+        def advance(share: float) -> None:
+            nonlocal shown
+            bar.update(int(1000 * share) - bar.pos)
+            if bar.hidden and time.monotonic() - shown > PATIENCE:
+                shown = time.monotonic()
+                click.echo(f"{label}: {share:.0%}", err=True)
+
+        yield advance
 
 
 def _width(text: str) -> int:

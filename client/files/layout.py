@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, groupby
 
+from livesysid.client.files.chunks import Chunk, Row
 from livesysid.client.files.numbers import MISSING, is_number, plain, shown_mark
-from livesysid.client.files.options import FileError, FileOptions
-from livesysid.client.files.rows import Chunk, Row
+from livesysid.client.files.options import FileError, FileOptions, NoDataError
 
 HEAD_CELLS = 3_000
 """The layout is decided from the rows that hold about this many cells, and from no fewer than 100 rows."""
+HEAD_ROWS = 20_000
+"""How far it looks for the first number."""
 
 _SUMMARY = re.compile(
     r"\W*(grand |sub-?)?(totals?|sum|summe|gesamt|totale|average|avg|mean|median|mittelwert|moyenne|min|minimum"
@@ -54,10 +57,20 @@ class Layout:
     labels: set[str]
     """The words that begin those rows. What follows them, such as a date, may differ the next time."""
 
+    @classmethod
+    def declared(cls, names: list[str]) -> "Layout":
+        return cls(names, has_header=True, body=0, start=0, least=0, labelled=True, mark=".", top=set(), labels=set())
+
+    def title(self, column: int) -> str:
+        return self.names[column] or f"column{column + 1}"
+
+    def named(self, wanted: str) -> list[int]:
+        found = [i for i in range(len(self.names)) if self.title(i) == wanted.strip()]
+        return found or [i for i, name in enumerate(self.names) if name and name_key(name) == name_key(wanted)]
+
     def find(self, wanted: str) -> int:
         """The index of the column with this name, or this number from 1."""
-        found = [i for i, name in enumerate(self.names) if name and name == wanted.strip()]
-        found = found or [i for i, name in enumerate(self.names) if name and _key(name) == _key(wanted)]
+        found = self.named(wanted)
         if len(found) > 1:
             numbers = " and ".join(str(i + 1) for i in found)
             raise FileError(f"columns {numbers} are all named {wanted!r}; choose one by its number")
@@ -74,30 +87,32 @@ class Layout:
         raise FileError(f"there is no column {wanted!r}; the columns are {listed}")
 
 
-def _key(name: str) -> str:
+@lru_cache(maxsize=4_096)
+def name_key(name: str) -> str:
+    """What is left of a name without its case and spacing."""
     return re.sub(r"[\s_]", "", plain(name)).lstrip("#")
 
 
 def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separator: str | None) -> Layout:
-    count = max(100, HEAD_CELLS // max(1, *map(len, chunk.rows)))
+    count = max(100, HEAD_CELLS // int(chunk.widths.max(initial=1)))
     given = None
     if options.header:
         if options.header not in chunk.lines:
             raise FileError(f"--header {options.header}: no row starts on that line")
-        given = chunk.lines.index(options.header)
+        given = int(chunk.lines.searchsorted(options.header))
     first = 0 if given is None else given + 1
     rows: list[Row] = []
     numeric: list[set[int]] = []
     # An export may begin long before its signals were first recorded.
-    while len(rows) < len(chunk.rows) and not any(numeric[first:]):
-        rows = chunk.rows[: max(first, len(rows)) + count]
+    while len(rows) < min(len(chunk), first + HEAD_ROWS) and not any(numeric[first:]):
+        rows += chunk.rows(len(rows), max(first, len(rows)) + count)
         numeric += [{i for i, cell in enumerate(row) if is_number(cell)} for row in rows[len(numeric) :]]
 
     # The longest run of rows with numbers is the table. Shorter ones may be a preamble.
     filled = [k for k in range(first, len(rows)) if not is_blank(rows[k])]
     runs = [list(run) for has_numbers, run in groupby(filled, lambda k: bool(numeric[k])) if has_numbers]
     if not runs:
-        raise FileError(
+        raise (NoDataError if len(rows) < count else FileError)(
             "no row near the top holds numbers; if there are some, pass --separator, --encoding or --header LINE"
         )
     table = max(runs, key=lambda run: (sum(not is_word(rows[k][0]) for k in run), len(run)))
@@ -133,7 +148,13 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
         least = 0 if ragged else min(width, max((i + 1 for i, name in enumerate(names) if name), default=width))
     point_is_usual = separator in (",", " ", None)
     marks = {shown_mark(cell, point_is_usual=point_is_usual) for cell in set(chain(*samples[:50]))} - {None}
-    top = {tuple(row) for row in rows[:start] if any(map(is_word, row))}
+    # Under the header, a row with numbers may be a sample that has a word in one cell.
+    notes = [
+        k
+        for k in range(start)
+        if header is None or k <= header or not numeric[k] or (not labelled and is_word(rows[k][0]))
+    ]
+    top = {tuple(rows[k]) for k in notes if any(map(is_word, rows[k]))}
     return Layout(
         names=names,
         has_header=header is not None,
@@ -149,10 +170,16 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
 
 def _named_header(rows: list[Row], wanted: Sequence[str], start: int) -> int | None:
     """The row that has the most of the wanted names. Of equals, the nearest above the samples."""
-    keys = {_key(name) for name in wanted if not name.isdecimal()}
+    keys = {name_key(name) for name in wanted if not name.isdecimal()}
     if not keys:
         return None
-    score, _, header = max((len(keys & set(map(_key, row))), k if k <= start else -k, k) for k, row in enumerate(rows))
+
+    def names_in(k: int) -> int:
+        cells = set(map(name_key, rows[k]))
+        # Beside a number or a time, a wanted name is a reading's tag.
+        return 0 if k >= start and any(re.match(r"-?\d", cell) for cell in cells - keys) else len(keys & cells)
+
+    score, _, header = max((names_in(k), k if k <= start else -k, k) for k in range(len(rows)))
     # A logger that restarts writes its header again.
     return rows.index(rows[header]) if score else None
 
@@ -162,15 +189,15 @@ def _likely_header(above: list[Row], usual: set[int]) -> int | None:
 
     Group names repeat or leave gaps, and units come second, so both lose to the names.
     """
-    best, header = 1, None
+    best, header = (1, 0), None
     for k in reversed(range(len(above))):
         row = above[k]
         titles = [cell for i, cell in enumerate(row) if i in usual and cell.strip() and not is_number(cell)]
         if 2 * len(titles) <= len(usual):
-            if header is not None and best > len(usual) // 2:
+            if header is not None and best[0] > len(usual) // 2:
                 break
             continue
-        score = len({title for title in titles if any(map(str.isalpha, title))})
+        score = len({title for title in titles if any(map(str.isalpha, title))}), sum(map(bool, row))
         if score >= best and (header is None or len(row) == len(above[header])):
             best, header = score, k
     return header

@@ -1,229 +1,224 @@
-"""A file's chosen columns, as blocks of samples."""
+"""A file's chosen signals, as blocks of samples."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import chain, compress
-from operator import itemgetter
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from livesysid.client.files.layout import find_layout, is_blank, is_summary, is_word
-from livesysid.client.files.numbers import NumberColumn, is_number, plain
-from livesysid.client.files.options import FileError, FileOptions
-from livesysid.client.files.rows import Chunk, Row, Source, open_rows
-from livesysid.client.files.times import TimeColumn
-from livesysid.schema import limits
+from livesysid.client.files.formats import open_source
+from livesysid.client.files.options import FileError, FileOptions, NoDataError
+from livesysid.client.files.pace import RowPace, SignalPace
+from livesysid.client.files.signals import Records, Signals
+from livesysid.client.files.spool import Spool, in_order
+from livesysid.client.files.table import Table
+from livesysid.client.files.tagged import Tagged, find_tags
+from livesysid.client.files.wide import Wide
+from livesysid.readings import Grid, LabResults, ReadingError, Readings, Sampler, Spelling, microseconds, spelled
+from livesysid.readings.series import SECOND, Floats, Whole, alike
+from livesysid.schema.readings import LATENESS
 
-_ALL_EMPTY = "every chosen column is empty"
-_NOT_A_DIGIT = re.compile(r"\n(?!-?\d|\Z)")
+IN_MEMORY = 2**24
+"""Bytes of records, beyond which they go to a temporary file."""
+READINGS = 40_000
+"""In one call of the sampler, which bounds the block that it makes."""
+REPLACED = "a later row has another value for its tag and time"
 
 
 @dataclass
 class Block:
     """Consecutive samples, with NaN for a value that was not measured."""
 
-    u: NDArray[np.float64]
-    y: NDArray[np.float64]
-    t: NDArray[np.float64] | NDArray[np.datetime64] | None
-    lines: NDArray[np.int64]
+    u: Floats
+    y: Floats
+    seconds: Floats | None
+    spelling: Spelling
+    lines: Whole | None
+    """Each sample's line, unless it was made from several."""
     progress: float
-    """The share of the file that has been read."""
+    """The share of the samples that has been given out."""
+    labs: LabResults | None = None
+    """In a file that is followed, outputs that came after their samples."""
 
+    @property
+    def t(self) -> Floats | NDArray[np.datetime64] | None:
+        """Seconds, or dates. NumPy's dates have no zone, so an instant is in UTC."""
+        if self.seconds is None or self.spelling == Spelling.SECONDS:
+            return self.seconds
+        return np.rint(self.seconds * SECOND).astype("datetime64[us]")
 
-@dataclass
-class LeftOut:
-    count: int = 0
-    lines: list[int] = field(default_factory=list)
-    """The first few."""
+    @property
+    def stamps(self) -> NDArray[Any] | None:
+        """The times for `learn`, spelled so that they keep their meaning."""
+        return None if self.seconds is None else spelled(self.seconds, self.spelling)
 
 
 @contextmanager
 def read_samples(
-    path: str | PathLike[str], inputs: Sequence[str], outputs: Sequence[str], options: FileOptions | None = None
+    path: str | PathLike[str],
+    inputs: Sequence[str] | None,
+    outputs: Sequence[str],
+    options: FileOptions | None = None,
+    on_progress: Callable[[float], None] = lambda share: None,
 ) -> Iterator["Reader"]:
-    """Opens a text table or a workbook. Columns go by name, or by number from 1."""
+    """Reads and checks a whole file. Signals go by column name, by number from 1, or by tag.
+
+    With None for `inputs`, they are all the other numeric columns or tags.
+    """
     options = options or FileOptions()
-    with open_rows(Path(path), options) as source:
-        yield Reader(source, inputs, outputs, options)
+    wanted = [*(inputs or ()), *outputs]
+    with open_source(Path(path), options) as source, SpooledTemporaryFile(IN_MEMORY) as file:
+        named = [options.tag_column, options.value_column]
+        table = Table(source, [*wanted, *options.time, *filter(None, named)], options)
+        if columns := find_tags(table, wanted, options):
+            signals: Signals = Tagged(table, columns, inputs, outputs, options, on_progress)
+        else:
+            signals = Wide(table, inputs, outputs, options)
+        done = 0.5 if columns and inputs is None else 0
+        yield Reader(table, signals, Spool(file), options, lambda share: on_progress(done + (1 - done) * share))
 
 
 class Reader:
-    """Iterates once over the blocks. The counts are complete when it has finished."""
+    """Iterates once over the blocks, oldest first."""
 
-    def __init__(self, source: Source, inputs: Sequence[str], outputs: Sequence[str], options: FileOptions) -> None:
-        head = next(source.chunks, None)
-        if head is None:
-            raise FileError("the file is empty")
-        self._source, self._head = source, head
-        self._layout = layout = find_layout(head, [*inputs, *outputs, *options.time], options, source.separator)
-        self._signals = [layout.find(wanted) for wanted in (*inputs, *outputs)]
-        self._stamps = [layout.find(wanted) for wanted in options.time]
-        names = [self._name(wanted, i) for wanted, i in zip((*inputs, *outputs), self._signals, strict=True)]
-        if twice := [i for i, times in Counter(self._signals).items() if times > 1]:
-            raise FileError(f"column {twice[0] + 1} is chosen twice")
-        names = [f"{n} ({i + 1})" if names.count(n) > 1 else n for n, i in zip(names, self._signals, strict=True)]
-
-        def numbers(name: str, missing: Sequence[str]) -> NumberColumn:
-            usual = source.separator in (",", " ", None)
-            return NumberColumn(
-                name, missing=missing, mark=options.decimal, file_mark=layout.mark, point_is_usual=usual
-            )
-
-        self._numbers = [numbers(name, options.missing) for name in names]
-        time_name = " ".join(layout.names[i] or f"column{i + 1}" for i in self._stamps)
-        self._time = TimeColumn(numbers(time_name, ()), options) if self._stamps else None
-        self._previous = np.full((1, len(names) + 1), -np.inf)
-        self.inputs, self.outputs = names[: len(inputs)], names[len(inputs) :]
-        self.left_out: dict[str, LeftOut] = {}
+    def __init__(
+        self, table: Table, signals: Signals, spool: Spool, options: FileOptions, on_progress: Callable[[float], None]
+    ) -> None:
+        self._table, self._signals, self._spool, self._options = table, signals, spool, options
+        self.inputs, self.outputs, self.passed_over = signals.inputs, signals.outputs, signals.passed_over
+        self.left_out = table.left_out
         """Rows that are not samples, by reason."""
         self.unmeasured: Counter[str] = Counter()
-        """Empty cells and missing-value markers, by signal."""
+        """Samples without a value, by signal, in the blocks so far."""
+        self.late = 0
+        """Readings that came after their sample was made."""
+        self.timed = signals.time is not None
+        self._pace = RowPace(options.sample_time)
+        self._measured = np.zeros(len(self.inputs + self.outputs), bool)
+        for rows in table.rows():
+            spool.add(self._noted(signals.read(rows)))
+            on_progress(rows.chunk.progress)
+        signals.finish()
+        if not spool.count:
+            raise NoDataError("no row has a value in the chosen columns")
+        self.empty = [name for name, seen in zip(self.inputs + self.outputs, self._measured, strict=True) if not seen]
+        """The signals that have no value at all."""
+        self.newest_first = not signals.tagged and signals.time is not None and signals.time.direction < 0
+        if self.newest_first and options.follow:
+            raise FileError("the newest row is first, so the file does not grow at its end; leave out --follow")
+        self.usual_step, self.sample_time = self._pace.usual_step, self._pace.period
+        """The sample time is the one that was asked for, or else the file's own. None if the file shows none."""
+        if options.follow and self.timed and self.sample_time is None:
+            raise NoDataError("one row does not show the sample time")
+        self._sampler: Sampler | None = None
+        self._given: tuple[float, float] | None = None
+        if signals.tagged or not self._pace.even:
+            own = self._survey()
+            self.sample_time = options.sample_time or own
+            self._sampler = self._new_sampler()
 
-    def _name(self, wanted: str, column: int) -> str:
-        if wanted.isdecimal():
-            wanted = self._layout.names[column] or f"column{column + 1}"
-        return "".join(filter(str.isprintable, wanted.strip()))[: limits.NAME_LENGTH - 10]
+    @property
+    def resampled(self) -> bool:
+        """The samples are made from readings, and are not the file's rows."""
+        return self._sampler is not None
+
+    def _noted(self, records: Records) -> Records:
+        measured = ~np.isnan(records["values"])
+        if self._signals.tagged:
+            self._measured[records["signal"][measured[:, 0]]] = True
+        else:
+            self._measured |= measured.any(axis=0)
+            if self.timed:
+                self._pace.note(records["t"])
+        return records
+
+    def _survey(self) -> float | None:
+        """The period that suits the readings. It also finds tags that have two values at one time."""
+        pace, names = SignalPace(len(self.inputs), len(self.outputs)), self.inputs + self.outputs
+        counts, clashes = np.zeros((2, len(names)), int)
+        for records in self._spool:
+            pace.note(records)
+            self._microseconds(records)
+            if self._signals.tagged:
+                records = records.take(np.argsort(records["signal"], kind="stable"))
+                a, b = records[:-1], records[1:]
+                clash = (a["signal"] == b["signal"]) & (a["t"] == b["t"]) & ~alike(a["values"], b["values"])[:, 0]
+                self._table.leave_out(REPLACED, np.sort(a["line"][clash]))
+                counts += np.bincount(records["signal"], minlength=len(names))
+                clashes += np.bincount(a["signal"][clash], minlength=len(names))
+        # A few are corrections. Many show two series under one name.
+        if (mixed := clashes > np.maximum(10, counts / 10)).any():
+            raise FileError(
+                f"tag {names[mixed.argmax()]!r} often has several values at one time, as on line "
+                f"{self.left_out[REPLACED].lines[0]}; export one series for each tag, with its full times, "
+                "or pass --time-zone if the clocks changed"
+            )
+        return pace.period
+
+    def _microseconds(self, records: Records) -> Whole:
+        try:
+            return microseconds(records["t"])
+        except ReadingError as error:
+            line = records["line"][error.row]
+            raise FileError(f"line {line}: the time lies more than 285 years out; check --time-unit") from None
+
+    def _new_sampler(self) -> Sampler:
+        if self.sample_time is None:
+            raise NoDataError("no signal has two readings to show the sample time; pass --sample-time")
+        # Only the tags of a growing file can come out of order.
+        lateness = LATENESS if self._options.follow and self._signals.tagged else 0
+        try:
+            return Sampler(Grid(len(self.inputs), len(self.outputs), self.sample_time, lateness))
+        except ReadingError as error:
+            raise FileError(f"the rows are uneven, and the sample time {error.message}") from None
 
     def __iter__(self) -> Iterator[Block]:
-        found = False
-        for chunk in chain([self._below_header()], self._source.chunks):
-            if block := self._read(chunk):
-                found = True
-                yield block
-        if not found:
-            raise FileError("no row has a value in the chosen columns")
+        done = 0
+        for records in self._spool:
+            done += len(records)
+            last = done == self._spool.count and not self._options.follow
+            yield from self._blocks(records, done / self._spool.count, trusted=True, flush=last)
 
-    def _leave_out(self, line: int, reason: str) -> None:
-        entry = self.left_out.setdefault(reason, LeftOut())
-        entry.count += 1
-        if len(entry.lines) < 5:
-            entry.lines.append(line)
+    def more(self) -> Iterator[Block]:
+        """With `follow`, and after the first blocks: those of the whole lines that were written since."""
+        for rows in self._table.more():
+            if len(records := self._noted(self._signals.read(rows))):
+                if self._sampler is None and self._pace.crowded and self._given:
+                    self.sample_time = self._pace.period
+                    self._sampler = self._new_sampler().after(*self._given)
+                yield from self._blocks(in_order(records), 1, trusted=not self._signals.tagged, flush=False)
 
-    def _below_header(self) -> Chunk:
-        layout, (rows, lines, progress) = self._layout, self._head
-        keep = [k >= layout.body for k in range(len(rows))]
-        for k, row in enumerate(rows[: layout.start]):
-            if is_blank(row) or (layout.has_header and k == layout.body - 1):
-                keep[k] = False
-            elif k < layout.body:
-                self._leave_out(lines[k], "above the table")
-            elif not any(is_number(row[i]) for i in self._signals if i < len(row)) or (
-                is_word(row[0]) and not layout.labelled and 0 not in self._signals
-            ):
-                empty = is_blank([row[i] for i in self._signals if i < len(row)])
-                self._leave_out(lines[k], _ALL_EMPTY if empty else "units or notes under the header")
-                keep[k] = False
-        return Chunk(list(compress(rows, keep)), list(compress(lines, keep)), progress)
+    def _blocks(self, records: Records, progress: float, *, trusted: bool, flush: bool) -> Iterator[Block]:
+        spelling = self._signals.time.spelling if self._signals.time else Spelling.SECONDS
+        if self._sampler is None:
+            u, y = np.hsplit(records["values"], [len(self.inputs)])
+            self._given = (self._given[0] if self._given else records["t"][0]), records["t"][-1]
+            yield self._counted(Block(u, y, records["t"] if self.timed else None, spelling, records["line"], progress))
+            return
+        step = max(1, READINGS // records["values"].shape[1])
+        for start in range(0, len(records), step):
+            readings, last = self._readings(records[start : start + step]), start + step >= len(records)
+            outcome = self._sampler.add(readings, trusted=trusted, flush=flush and last)
+            self._sampler, samples, labs = outcome.sampler, outcome.samples, outcome.labs
+            self.late += outcome.late
+            if len(samples.t) or len(labs.t):
+                yield self._counted(Block(samples.u, samples.y, samples.t, spelling, None, progress, labs))
 
-    def _read(self, chunk: Chunk) -> Block | None:
-        rows, lines = self._sample_rows(chunk)
-        if not rows:
-            return None
-        columns = [list(map(itemgetter(i), rows)) for i in self._signals]
-        values = np.column_stack([n.read(cells, lines) for n, cells in zip(self._numbers, columns, strict=True)])
-        keep = np.ones(len(rows), bool)
-        for k in np.flatnonzero(np.isnan(values).all(axis=1)).tolist():
-            if not any(cells[k].strip() for cells in columns):
-                self._leave_out(lines[k], _ALL_EMPTY)
-                keep[k] = False
-        if not keep.any():
-            return None
-        values, at = values[keep], np.array(lines)[keep]
-        t = None
-        if self._time is not None:
-            kept = list(compress(rows, keep.tolist()))
-            cells = list(map(itemgetter(*self._stamps), kept))
-            if len(self._stamps) > 1:
-                cells = list(map(" ".join, cells))
-            seconds = self._time.read(cells, at.tolist())
-            new = self._check_order(self._time, seconds, values, cells, at)
-            values, at, seconds = values[new], at[new], seconds[new]
-            t = np.round(seconds * 1e6).astype("datetime64[us]") if self._time.dated else seconds
-        names = self.inputs + self.outputs
-        self.unmeasured += Counter(dict(zip(names, np.isnan(values).sum(axis=0).tolist(), strict=True)))
-        split = len(self.inputs)
-        return Block(values[:, :split], values[:, split:], t, at, chunk.progress) if len(at) else None
+    def _readings(self, records: Records) -> Readings:
+        values, t = records["values"].T, self._microseconds(records)
+        if self._signals.tagged:
+            return Readings.of(records["signal"], t, values[0])
+        # Where rows are uneven, an empty cell is no reading: its signal was only not polled then.
+        signals, rows = np.nonzero(~np.isnan(values))
+        return Readings.of(signals, t[rows], values[signals, rows])
 
-    def _sample_rows(self, chunk: Chunk) -> tuple[list[Row], list[int]]:
-        """The rows that are samples, each with a cell for every chosen column."""
-        rows, lines, progress = chunk
-        layout = self._layout
-        needed = max(self._signals + self._stamps) + 1
-        widths = np.fromiter(map(len, rows), int, len(rows))
-        odd = (widths < max(needed, layout.least)) | (widths > len(layout.names))
-        firsts = "\n".join(["", *[row[0] if row else "" for row in rows], ""])
-        if _NOT_A_DIGIT.search(firsts):
-            odd |= [not (row and row[0].lstrip("-")[:1].isdigit()) for row in rows]
-        if not odd.any():
-            return rows, lines
-        keep = [True] * len(rows)
-        for k in np.flatnonzero(odd).tolist():
-            if reason := self._why_not_a_sample(rows[k], lines[k], is_last=progress == 1 and k == len(rows) - 1):
-                self._leave_out(lines[k], reason)
-                keep[k] = False
-            else:
-                rows[k] += [""] * (needed - len(rows[k]))
-        return list(compress(rows, keep)), list(compress(lines, keep))
-
-    def _why_not_a_sample(self, row: Row, line: int, *, is_last: bool) -> str | None:
-        layout, width = self._layout, len(self._layout.names)
-        if is_blank(row):
-            return "empty"
-        if tuple(row) in layout.top:
-            return "repeats the header"
-        if row[0] in layout.labels:
-            names = {i: plain(row[i]) for i in self._signals if i < len(row)}
-            if plain(row[0]) == plain(layout.names[0]) and any(plain(layout.names[i]) != n for i, n in names.items()):
-                raise FileError(f"line {line} starts a table with other columns; move it to a file of its own")
-            return "repeats the header"
-        label = row[0].strip() or row[len(row) > 1].strip()
-        if not label.lstrip("-")[:1].isdigit():
-            if re.match(r"(#|%|//)(\s|$)", label) and (len(row) != width or self._source.separator == " "):
-                return "a comment"
-            if is_summary(row) and not (layout.labelled and is_summary(self._head.rows[layout.start])):
-                return "a total or other summary"
-            filled = [cell for cell in row if cell.strip()]
-            if len(filled) != width and is_word(label) and not any(map(is_number, filled)):
-                return "only text"
-        if not is_blank(row[width:]):
-            cure = "pass --row-names if the first column has no name, " if layout.has_header else ""
-            raise FileError(
-                f"line {line} has {len(row)} fields, up to {row[-1].strip()[:60]!r}, and the table has {width} "
-                f"columns; {cure}pass --separator if it is not {self._source.separator!r}, or correct the line"
-            )
-        if len(row) < layout.least:
-            if self._source.separator == " " and not is_last and not is_word(row[0]):
-                raise FileError(
-                    f"line {line} has {len(row)} of {width} fields, and spaces do not show which are missing; "
-                    "write NaN for those, or pass --separator"
-                )
-            return "has fewer fields than the other rows"
-        return None
-
-    def _check_order(
-        self,
-        time: TimeColumn,
-        seconds: NDArray[np.float64],
-        values: NDArray[np.float64],
-        cells: list[str],
-        lines: NDArray[np.int64],
-    ) -> NDArray[np.bool_]:
-        """Which rows are new. Time must advance, except in a row that the logger wrote twice."""
-        table = np.vstack([self._previous, np.column_stack([seconds, values])])
-        self._previous = table[-1:]
-        new = seconds > table[:-1, 0]
-        for k in np.flatnonzero(~new).tolist():
-            if not np.array_equal(table[k], table[k + 1], equal_nan=True):
-                cure = "pass --time-zone if the clocks changed, " if time.dated else ""
-                raise FileError(
-                    f"line {lines[k]}, column {time.name!r}: {cells[k].strip()!r} is not later than the row before; "
-                    f"{cure}sort the rows, or leave out --time to take them as evenly spaced"
-                )
-            self._leave_out(int(lines[k]), "repeats the row before, time included")
-        return new
+    def _counted(self, block: Block) -> Block:
+        counts = [*np.isnan(block.u).sum(axis=0).tolist(), *np.isnan(block.y).sum(axis=0).tolist()]
+        self.unmeasured += Counter(dict(zip(self.inputs + self.outputs, counts, strict=True)))
+        return block

@@ -27,7 +27,8 @@ def test_help_loads_nothing_heavy():
 
 
 def test_the_docs_name_every_option(run):
-    docs = (Path(__file__).parents[2] / "docs" / "command.md").read_text(encoding="utf-8")
+    folder = Path(__file__).parents[2] / "docs"
+    docs = "".join((folder / page).read_text(encoding="utf-8") for page in ("command.md", "files.md"))
     for command in (["serve"], ["push"], ["demo"], ["sessions"], ["predict"], ["snapshot", "export"]):
         options = {word.strip(",.]") for word in run(*command, "--help").split() if word.startswith("--")}
         assert [option for option in options - {"--help"} if option not in docs] == []

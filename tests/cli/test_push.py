@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from livesysid.client import Client
-from livesysid.client.files import rows
+from livesysid.client.files import text
 from tests.servers import Server
 
 
@@ -25,7 +25,8 @@ def write(values, file="log.csv", header="time,heater,temp"):
 
 @pytest.fixture
 def push(run, name, monkeypatch):
-    monkeypatch.setattr(rows, "CHUNK_ROWS", 200)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 4_000)
+    monkeypatch.setattr("livesysid.cli.sender.PIECE", 200)
     return lambda *more, file="log.csv", **how: run(
         "push", file, "-s", name, "-u", "heater", "-y", "temp", *more, **how
     )
@@ -52,11 +53,13 @@ def test_a_file_goes_in_and_the_fit_comes_out(push, stored, client, name, server
     assert output.endswith(f"{server.url}/#session={name}\n")
 
 
-@pytest.mark.parametrize(("period", "warning"), [(5, None), (4, None), (0.005, "gaps or breaks"), (60, "whole period")])
-def test_rows_that_do_not_keep_the_sample_time_get_a_warning(push, period, warning):
+@pytest.mark.parametrize(("period", "count"), [(5, 50), (5.05, 50), (4, 62), (60, 5), (0.005, 50)])
+def test_rows_keep_their_place_in_time_under_any_sample_time(push, stored, period, count):
     write(table(50))
     output = push("-t", "time", "--sample-time", period)
-    assert warning in output if warning else "Warning" not in output
+    assert len(stored()) == count
+    assert ("averaged over periods" in output) == (count != 50)
+    assert ("gaps or breaks" in output) == (period < 1)
 
 
 def test_advice_that_would_double_samples_says_so(push):
@@ -79,13 +82,13 @@ def test_a_file_that_has_grown_adds_only_its_new_rows(push, stored):
 
 def test_the_cure_for_a_bad_cell_carries_on(push, stored):
     write(table(500))
+    push()
     with Path("log.csv").open("a") as file:
         file.write("2500,0.5,Bad\n2505,0.5,1\n")
     output = push(fails=True)
     assert "log.csv: line 502, column 'temp': 'Bad' is not a number" in output
-    assert "Pushed 399 samples" in output
     output = push("--missing=Bad")
-    assert "Pushed 103 samples" in output
+    assert "Pushed 2 samples" in output
     assert "Not measured: temp in 1 sample\n" in output
     assert len(stored()) == 502
 
@@ -180,6 +183,7 @@ def test_columns_meet_an_existing_sessions_signals(run, client, name, stored):
     ("options", "message"),
     [
         (["-u", "valve"], "no column 'valve'; the columns are 1 'time', 2 'heater', 3 'temp', 4 'spare'"),
+        (["--sample-time", 0], "positive number"),
         (["-u", "3"], "column 3 is chosen twice"),
         (["-u", "spare"], "column 'spare' has no values"),
         (["--offset", 5], "leave out --offset"),

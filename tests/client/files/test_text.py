@@ -9,31 +9,12 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from livesysid.client.files import FileError, FileOptions, read_samples, rows
+from livesysid.client.files import FileError, read_samples, text
 from livesysid.client.files.numbers import number
+from tests.client.files.loading import load
 
 NAN = np.nan
 CLEAN = [[1.5, 20.25], [-2, 21], [3.25, 22.5]]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, u="flow", y="temp", **options):
-        path = tmp_path / "log.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load(path, u, y, **options)
-
-    return read
-
-
-def load(path, u="flow", y="temp", **options):
-    with read_samples(path, [u] if u else [], [y], FileOptions(**options)) as reader:
-        blocks = list(reader)
-    reader.values = np.vstack([np.hstack([block.u, block.y]) for block in blocks])
-    reader.lines = [line for block in blocks for line in block.lines.tolist()]
-    reader.t = None if blocks[0].t is None else np.concatenate([block.t for block in blocks])
-    reader.reasons = {reason: entry.lines for reason, entry in reader.left_out.items()}
-    return reader
 
 
 SAME = {
@@ -51,6 +32,10 @@ SAME = {
     "group names": "Feed,Feed\nflow,temp\n1.5,20.25\n-2,21\n3.25,22.5\n",
     "preamble with numbers": "Rev\t2\t\nGain\t1,0\t1,0\nx\tflow\ttemp\tnote\n\t1,5\t20,25\n\t-2\t21\n\t3,25\t22,5\n",
     "sep line": "sep=;\nflow;temp\n1.5;20.25\n-2;21\n3.25;22.5\n",
+    "sep line, with spaces in cells": "sep=,\nday,flow,temp\n1 May 25,1.5 l,20.25 K\n2 May 25,-2 l,21 K\n3 May 25,3.25 l,22.5 K",
+    "money": "flow,temp\n$1.5,20.25\n-$2,21\n$3.25,22.5\n",
+    "guarded minus signs": "flow,temp,x\n1.5,20.25,'-1\n'-2,21,'-1\n3.25,22.5,'-1\n",
+    "single quotes": "'flow','temp'\n'1.5','20.25'\n'-2','21'\n'3.25','22.5'\n",
     "empty rows": "flow,temp\n1.5,20.25\n\n,\n-2,21\n  \n3.25,22.5\n,\n",
     "exponents and signs": "flow,temp\n+15e-1,2.025D+01\n−2,２１\n3.25,22.5\n",
     "accountant": "flow,temp\n1.5,20.25\n(2),21\n3.25,22.5\n",
@@ -147,6 +132,7 @@ def test_a_sparse_last_column_may_be_left_off(read):
         ("flow;temp\n1.234;20.5\n987;21\n", [[1.234, 20.5], [987, 21]]),
         ("flow;temp\n1.234,5;1\n1 000;2\n", [[1234.5, 1], [1000, 2]]),
         ('flow,temp\n"1,234.5",1.234\n"1,000",2\n', [[1234.5, 1.234], [1000, 2]]),
+        ("flow;temp\n950 W;20,5°C\n1,2 kW;'-3 °C\n", [[950, 20.5], [1200, -3]]),
         ("flow,temp\nTRUE,45%\noff,50 %\n", [[1, 45], [0, 50]]),
     ],
 )
@@ -155,6 +141,12 @@ def test_other_cells_settle_the_decimal_mark(read, content, values):
 
 
 REFUSED = [
+    (
+        "site,flow,temp\nA,Bad,2\nA,1,2\nA,1,2\n",
+        "line 2.*--missing=Bad",
+        {"missing": ["Bad"]},
+        pytest.approx([NAN, 2], nan_ok=True),
+    ),
     ("flow,temp\n1,2\n\0\0\0\0\n3,4\n", "not a text file.*--encoding", {"encoding": "utf-8"}, [1, 2]),
     ("flow;temp\n1.234;2\n5.678;3\n", r"line 2.*'1\.234'.*--decimal", {"decimal": ","}, [1234, 2]),
     ('flow,temp\n"1,234",2\n"5,678",3\n', r"line 2.*'1,234'.*--decimal", {"decimal": ","}, [1.234, 2]),
@@ -191,6 +183,8 @@ def test_a_refusal_names_its_cure(read, content, message, cure, first):
         ("1,2\n3,4\n", "no line seems to name the columns; choose by a number from 1 to 2"),
         ("flow,temp,temp\n1,2,3\n", "columns 2 and 3 are all named 'temp'"),
         ("flow;temp\n1.5;2\n2,5;3\n", "line 3.*'2,5'.*--decimal"),
+        ("flow,temp\n1,20 °C\n2,70 °F\n", "line 3.*has the unit '°F', and other cells have '°C'"),
+        ("flow,temp\n950,1\n1.2 K,2\n", "line 3.*has the unit 'K', and other cells have none"),
         ("flow,temp\n1,2\n1_0,3\n", "line 3.*'1_0' is not a number"),
         ("flow,temp\n1,2\n3,4\n5,5,6\n7,8\n", "line 4 has 3 fields"),
         ("k flow temp\n1 2 3\n2   4\n3 4 5\n4 5 6\n", "line 3 has 2 of 3 fields"),
@@ -218,6 +212,11 @@ def timed(stamps, name="time"):
         (["2024/01/31 23:59:30,000", "2024/2/1 0:00:00"], {}),
         (["31-JAN-24 23:59:30", "01-FEB-24 00:00:00"], {}),
         (["Jan 31, 2024 23:59:30", "Feb 1, 2024 00:00:00"], {}),
+        (["31.01.2024 23:59:30", "31.01.2024 24:00"], {}),
+        (["24.01.31 23:59:30", "24.02.01 00:00:00"], {"date_order": "ymd"}),
+        (["1706745570000000000", "1706745600000000000"], {}),
+        (["2024-01-31 18:59:30 GMT-05:00", "2024-02-01 00:00:00 UTC"], {}),
+        (["2024-02-01 00:59:30", "2024-02-01 00:00:00Z"], {"time_zone": "Europe/Berlin"}),
         (["45322.9996527778", "45323"], {"time_unit": "excel"}),
         (["20240131235930", "20240201000000"], {"time_format": "%Y%m%d%H%M%S"}),
         (["2024-02-01 00:59:30", "2024-02-01 01:00:00"], {"time_zone": "Europe/Berlin"}),
@@ -235,7 +234,16 @@ def test_a_date_column_and_a_clock_column(read):
 
 @pytest.mark.parametrize(
     ("name", "stamps", "seconds"),
-    [("time", ["0", "0,5"], [0, 0.5]), ("Time (min)", [1, 2], [60, 120]), ("t", ["23:59", "0:01"], [86340, 86460])],
+    [
+        ("time", ["0", "0,5"], [0, 0.5]),
+        ("t [µs]", [0, 4000], [0, 0.004]),
+        ("TimeUS", [0, 4000], [0, 0.004]),
+        ("t_ns", [0, 500], [0, 5e-7]),
+        ("t", ["5 ms", "1 s"], [0.005, 1]),
+        ("t", ["77:01", "3 days, 5:02:00"], [277260, 277320]),
+        ("Time (min)", [1, 2], [60, 120]),
+        ("t", ["23:59", "0:01"], [86340, 86460]),
+    ],
 )
 def test_elapsed_times(read, name, stamps, seconds):
     assert read(timed(stamps, name), time=["1"]).t.tolist() == seconds
@@ -248,6 +256,10 @@ def test_elapsed_times(read, name, stamps, seconds):
         (["45322.5", "45322.75"], "line 2.*'45322.5'.*--time-unit excel", {"time_unit": "excel"}, 21600),
         (["1706745570000", "1706745571000"], "line 2.*--time-unit ms", {"time_unit": "ms"}, 1),
         (["2024-10-27 02:59", "2024-10-27 02:00"], "line 3.*--time-zone", {"time_zone": "Europe/Berlin"}, 60),
+        (["24.01.05", "24.01.06"], "2005-01-24 .*dmy and 2024-01-05", {"date_order": "ymd"}, 86400),
+        (["2024-01-05 10:00", "2024-01-05 12:00+01:00"], "line 3.*has a zone", {"time_zone": "UTC"}, 3600),
+        (["2024-01-05 10:00Z", "2024-01-05 12:00"], "line 3.*has no zone", {"time_zone": "Europe/Berlin"}, 3600),
+        (["90000000", "92000000"], "line 2.*--time-unit s, ms, us or ns", {"time_unit": "us"}, 2),
         (["20240131", "20240201"], "line 2.*--time-format %Y%m%d,", {"time_format": "%Y%m%d"}, 86400),
         (["031d 2024", "032d 2024"], "line 2.*--time-format", {"time_format": "%jd %Y"}, 86400),
     ],
@@ -259,6 +271,45 @@ def test_a_doubtful_time_names_its_cure(read, stamps, message, cure, step):
     assert t[1] - t[0] == (np.timedelta64(step, "s") if t.dtype.kind == "M" else step)
 
 
+@pytest.mark.parametrize(
+    "stamp", ["2024-01-05 77:01", "2024-01-05 13:00 PM", "2024-02-30 10:00", "2024-01-05 10:01 CET", ""]
+)
+def test_an_impossible_time_is_refused(read, stamp):
+    with pytest.raises(FileError, match=r"line 3.*does not read as a time"):
+        read(timed(["2024-01-05 10:00", stamp]), time=["time"])
+
+
+@pytest.mark.parametrize(
+    ("stamps", "options", "first"),
+    [
+        (["2024-01-05 10:00", "2024-01-05 10:01"], {}, "2024-01-05T10:00:00"),
+        (["2024-01-05 10:00+01:00", "2024-01-05 10:01+01:00"], {}, "2024-01-05T09:00:00Z"),
+        (["2024-01-05 10:00", "2024-01-05 10:01"], {"time_zone": "Europe/Berlin"}, "2024-01-05T09:00:00Z"),
+        ([5, 6], {}, 5),
+    ],
+)
+def test_a_time_has_a_zone_only_if_it_was_given_one(read, stamps, options, first):
+    assert read(timed(stamps), time=["time"], **options).stamps[0] == first
+
+
+@pytest.mark.parametrize(
+    ("stamps", "options"),
+    [
+        (["00:30", "00:00", "23:30", "23:00"], {}),
+        (
+            [f"2024-10-27 {clock}" for clock in ("03:00", "02:30", "02:00", "02:30", "02:00")],
+            {"time_zone": "Europe/Berlin"},
+        ),
+    ],
+)
+def test_newest_first_across_midnight_and_a_change_of_the_clocks(read, stamps, options):
+    found = read(timed(stamps), time=["time"], **options)
+    assert (found.sample_time, found.resampled) == (1800, False)
+    assert found.values[:, 0].tolist() == list(reversed(range(len(stamps))))
+    with pytest.raises(FileError, match="newest row is first"):
+        read(timed(stamps[:3]))
+
+
 def test_a_row_written_twice_is_left_out_only_with_its_time(read):
     content = "t,flow,temp\n0,1,2\n0,1,2\n1,1,2\n"
     assert read(content, time=["t"]).lines == [2, 4]
@@ -266,25 +317,48 @@ def test_a_row_written_twice_is_left_out_only_with_its_time(read):
 
 
 def test_later_chunks_keep_lines_and_decisions(read, monkeypatch):
-    monkeypatch.setattr(rows, "CHUNK_ROWS", 200)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 1_000)
     body = 'flow;temp;note\n0,5;1;"a\nb"\n' + "1;2;\n" * 500
     assert read(body + "1.234;2;\n").values[-1].tolist() == [1234, 2]
     with pytest.raises(FileError, match=r"line 504.*'1\.5'"):
         read(body + "1.5;2;\n")
 
 
+@pytest.mark.parametrize("size", [37, 64, 101])
+def test_a_chunk_may_end_anywhere(read, monkeypatch, size):
+    monkeypatch.setattr(text, "CHUNK_BYTES", size)
+    found = read("flow;temp;note\r\n" + '1,5;2;"°C\r\nok"\r\n' * 30)
+    assert (found.values.tolist(), found.lines) == ([[1.5, 2]] * 30, list(range(2, 62, 2)))
+
+
+@pytest.mark.parametrize(
+    ("last", "count"), [("1,20.25", 21), ("1,9.25", 21), ("1,20.2", 20), ("1,2", 20), ("1,", 20), ("1", 20)]
+)
+def test_a_last_line_that_is_cut_off_is_left_out(read, last, count):
+    assert len(read("flow,temp\n" + "1,20.25\n" * 20 + last).values) == count
+
+
+def test_a_last_line_that_is_still_growing_is_left_out(tmp_path, monkeypatch):
+    (path := tmp_path / "log.csv").write_text("flow,temp\n1,2\n3,4")
+    monkeypatch.setattr(text.time, "sleep", lambda _: path.write_text("flow,temp\n1,2\n3,45\n"))
+    assert load(path).values.tolist() == [[1, 2]]
+
+
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "CHUNK_ROWS", 500)
+    monkeypatch.setattr(text, "CHUNK_BYTES", 2**14)
+    monkeypatch.setattr("livesysid.client.files.reader.IN_MEMORY", 2**14)
+    monkeypatch.setattr("livesysid.client.files.spool.BATCH", 2**16)
 
     def peak(count):
         (path := tmp_path / "long.csv").write_text("flow,temp\n" + "".join(f"{k}.5,{k}\n" for k in range(count)))
+        tracemalloc.start()
         with read_samples(path, ["flow"], ["temp"]) as reader:
-            tracemalloc.start()
             assert sum(len(block.y) for block in reader) == count
             most = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
         return most
 
+    peak(12_000)  # The libraries load what they need.
     assert peak(60_000) < 1.5 * peak(12_000)
 
 
@@ -326,7 +400,7 @@ def test_one_of_several_sheets_must_be_chosen(workbook):
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.floats(-1e15, 1e15), st.sampled_from(["", "e", ",.2f", ".3f"]))
 def test_printed_numbers_read_back(value, form):
-    text = format(value, form)
-    expected = float(text.replace(",", ""))
-    assert number(text, ".") == expected
-    assert number(text.translate(str.maketrans(".,", ",.")), ",") == expected
+    cell = format(value, form)
+    expected = float(cell.replace(",", ""))
+    assert number(cell, ".") == expected
+    assert number(cell.translate(str.maketrans(".,", ",.")), ",") == expected
