@@ -32,7 +32,7 @@ SAME = {
     "group names": "Feed,Feed\nflow,temp\n1.5,20.25\n-2,21\n3.25,22.5\n",
     "preamble with numbers": "Rev\t2\t\nGain\t1,0\t1,0\nx\tflow\ttemp\tnote\n\t1,5\t20,25\n\t-2\t21\n\t3,25\t22,5\n",
     "sep line": "sep=;\nflow;temp\n1.5;20.25\n-2;21\n3.25;22.5\n",
-    "sep line, with spaces in cells": "sep=,\nday,flow,temp\n1 May 25,1.5 l,20.25 K\n2 May 25,-2 l,21 K\n3 May 25,3.25 l,22.5 K",
+    "sep line, spaces": "sep=,\nday,flow,temp\n1 May 25,1.5 l,20.25 K\n2 May 25,-2 l,21 K\n3 May 25,3.25 l,22.5 K",
     "money": "flow,temp\n$1.5,20.25\n-$2,21\n$3.25,22.5\n",
     "guarded minus signs": "flow,temp,x\n1.5,20.25,'-1\n'-2,21,'-1\n3.25,22.5,'-1\n",
     "single quotes": "'flow','temp'\n'1.5','20.25'\n'-2','21'\n'3.25','22.5'\n",
