@@ -43,6 +43,7 @@ class Identifier:
         self._engine = engine
         self.spec: ResolvedSpec = engine.plan.spec
         self._u, self._y = np.empty((1, len(self.spec.inputs))), np.empty((1, len(self.spec.outputs)))
+        self._u_row, self._y_row = self._u[0], self._y[0]
         self._single = len(self.spec.inputs) == len(self.spec.outputs) == 1 and self.spec.sample_time is None
         return self
 
@@ -131,7 +132,7 @@ class Identifier:
     def step(self, u: Signals, y: Signals) -> Floats:
         """`learn` for one sample. Returns one prediction for each output."""
         if self._single and isinstance(u, float) and isinstance(y, float):
-            self._u[0, 0], self._y[0, 0] = u, y
+            self._u_row[0], self._y_row[0] = u, y
             if (predicted := feed(self._engine, self._u, self._y, NO_GAPS)) is not None:
                 return predicted.ravel()
         u, y = self.table(u, y)

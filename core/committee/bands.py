@@ -12,8 +12,10 @@ ROUNDING = 1e-9
 
 
 def _deviations(spreads: Table, span: float, steps: int) -> Floats:
-    tried, horizon = np.flatnonzero(spreads["count"]), np.arange(1, max(steps, HORIZON) + 1)
-    if len(tried):
+    tried, horizon = spreads["count"].nonzero()[0], np.arange(1, max(steps, HORIZON) + 1)
+    if len(tried) == HORIZON:
+        variance = spreads["variance"]
+    elif len(tried):
         variance = np.interp(np.arange(HORIZON), tried, spreads["variance"][tried])
     else:
         variance = span**2 * (1 + horizon[:HORIZON] / HORIZON)

@@ -29,6 +29,9 @@ def blend_run(committee: Committee, tally: Tally, scale: Scale, output: int, cau
     It leaves the members' scaled forecasts in `tally.answers`. One that is not ready gets the blend's.
     """
     forecasts, weights, sure = tally.answers, tally.pull, tally.confidence[output]
+    if len(weights) == 1 and tally.seats[0, output].ready:
+        forecasts[0], tally.shares[output, 0] = tally.seats[0, output].estimate, 1.0
+        return unscaled(scale, forecasts[0])
     total, ready = 0.0, 0
     for member in range(len(weights)):
         seat = tally.seats[member, output]

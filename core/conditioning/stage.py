@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 @kernel
 def is_believed(verdict: int) -> bool:
-    return verdict == Verdict.BELIEVED or verdict >= Verdict.LEVEL_CHANGE
+    return verdict != Verdict.MISSING and verdict != Verdict.SPIKE and verdict != Verdict.STUCK
 
 
 @kernel

@@ -28,7 +28,7 @@ EVER = 2**52
 
 
 class Verdict(IntEnum):
-    """What was made of one value. In place of the second, third or fourth, an input holds and an output is NaN."""
+    """What was made of one value. If it is missing, a spike or stuck, an input holds and an output is NaN."""
 
     BELIEVED = 0
     MISSING = 1
@@ -190,8 +190,8 @@ def _by_signal(life: Life, row: type, stored: str | bool = True) -> Field:
     return Field(life, lambda plan: (len(plan.signals),), row, stored=stored)
 
 
-_MEMORY = Field(Life(restore=take), filled=lambda stream: stream.progress[0].remembered)
-_RECENT = Field(LIVE, filled=lambda stream: stream.clock[0].tick)
+_MEMORY = Field(Life(restore=take), filled=lambda stream: stream.progress["remembered"][0])
+_RECENT = Field(LIVE, filled=lambda stream: stream.clock["tick"][0])
 _RECENT_VALUES = _RECENT._replace(shape=lambda plan: (RECENT, len(plan.signals)), missing=True)
 
 

@@ -39,7 +39,7 @@ class Estimate(NamedTuple):
 
 
 def _value(state: NetworkState, stream: Stream, place: Place) -> float:
-    return value_at(state.windows[max(place.member, 0)], stream.clock[0].tick - place.lag, place.column)
+    return value_at(state.windows[max(place.member, 0)], stream.clock["tick"][0] - place.lag, place.column)
 
 
 def _estimate(assembly: Assembly, state: NetworkState, stream: Stream, index: int) -> Estimate:
@@ -113,7 +113,7 @@ def tangent_of(assembly: Assembly, state: NetworkState, stream: Stream, u: Float
     centres = np.pad(stream.scales["centre"], (0, shares.shape[1]))
     state = state._replace(windows=state.windows.copy())
     now = np.clip((u - centres[: len(u)]) * per_span(spans[: len(u)]), -LIMIT, LIMIT)
-    state.windows[:, in_python(at)(state.windows[0], stream.clock[0].tick), : len(u)] = now
+    state.windows[:, in_python(at)(state.windows[0], stream.clock["tick"][0]), : len(u)] = now
     states, rows = _system(assembly, state, stream, shares)
     n, columns = len(states), [place.column for place in states]
     return Tangent(

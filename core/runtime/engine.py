@@ -1,7 +1,7 @@
 """A model's arrays, ready for the kernels."""
 
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,8 @@ class Engine:
         self.stream: Stream = parts[0]
         self.committee: Committee = parts[1]
         self.inputs, self.clock, self.progress = plan.inputs, self.stream.clock[0], self.stream.progress[0]
+        self.verdicts = np.zeros(len(plan.signals), np.int64)
+        """On the latest sample's values."""
 
     @classmethod
     def blank(cls, plan: Plan, idle: Collection[Members] = ()) -> Self:
@@ -39,7 +41,7 @@ class Engine:
         """A frozen engine that shares what this one has learned and believes every value, to lead up to some sample."""
         parts = [part.twin(own) for part, own in zip(self.plan.parts, self.parts, strict=True)]
         twin = type(self)(self.plan, parts, idle)
-        twin.clock.tick, twin.clock.learning, twin.clock.purpose = tick, False, Purpose.LEAD_UP
+        twin.clock["tick"], twin.clock["learning"], twin.clock["purpose"] = tick, False, Purpose.LEAD_UP.value
         return twin
 
     def members(self) -> Iterator[tuple[Members, State, slice]]:
@@ -60,15 +62,15 @@ class Engine:
         )
 
     @cached_property
-    def arrays(self) -> tuple[Stream, Committee, Roster, Tally, Table]:
-        """The loop's first arguments."""
-        tally, verdicts = Tally.new(self.plan.members, self.plan.outputs), np.zeros(len(self.plan.signals), np.int64)
-        return self.stream, self.committee, self.roster(self.parts[SHARED_PARTS:]), tally, verdicts
+    def loop(self) -> Callable[[Floats, Floats, Table, Floats, int, bool], int]:
+        """The compiled loop on this model's arrays, which still takes its arguments from `u` on."""
+        roster, tally = self.roster(self.parts[SHARED_PARTS:]), Tally.new(self.plan.members, self.plan.outputs)
+        return partial(loop, self.stream, self.committee, roster, tally, self.verdicts)
 
     def run(self, samples: Floats, gaps: Table = NO_GAPS) -> None:
         """Takes samples, inputs and outputs side by side, on the scale as it is and with no work in Python."""
         u, y = samples[:, : self.inputs].copy(), samples[:, self.inputs :].copy()
-        loop(*self.arrays, u, y, gaps, np.empty(y.shape), 0, False)
+        self.loop(u, y, gaps, np.empty(y.shape), 0, False)
 
     def recent(self, most: int) -> tuple[Floats, Floats, Floats]:
         """The latest inputs, outputs and predictions. An output that was missing or wild is NaN."""

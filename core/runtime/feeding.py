@@ -9,7 +9,7 @@ from livesysid.core.conditioning.rest import CALM, TESTED, is_test_due
 from livesysid.core.jit import Floats, Table, in_python
 from livesysid.core.member import Members
 from livesysid.core.runtime.engine import Engine
-from livesysid.core.runtime.loop import REFUSED, loop
+from livesysid.core.runtime.loop import REFUSED
 from livesysid.core.runtime.replay import review_scales
 from livesysid.core.state.parts import State
 
@@ -44,10 +44,10 @@ def _work_off(engine: Engine) -> None:
 def feed(engine: Engine, u: Floats, y: Floats, gaps: Table) -> Floats | None:
     """Learns the samples and returns their predictions, or None, with nothing changed, if a value is too large."""
     predicted = np.empty(y.shape)
-    done = loop(*engine.arrays, u, y, gaps, predicted, 0, True)
+    done = engine.loop(u, y, gaps, predicted, 0, True)
     while done < len(y):
         if done == REFUSED:
             return None
         _work_off(engine)
-        done = loop(*engine.arrays, u, y, gaps, predicted, done, True)
+        done = engine.loop(u, y, gaps, predicted, done, True)
     return predicted

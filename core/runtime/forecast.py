@@ -28,9 +28,13 @@ class Forecast(NamedTuple):
 
 
 def is_warming_up(engine: Engine) -> bool:
-    updates = engine.updates()
+    updates, unbroken = engine.updates(), engine.clock["unbroken"]
+    if updates.max(axis=0).min() < WARM:
+        return True
+    if unbroken >= engine.plan.depth:
+        return False
     used = (engine.committee.weights[:, FORECAST].T > 0) & (updates >= TRAINED)
-    return bool(updates.max(axis=0).min() < WARM or engine.clock.unbroken < engine.plan.depths[used].max(initial=0))
+    return bool(unbroken < engine.plan.depths[used].max(initial=0))
 
 
 def _check_measured(engine: Engine) -> None:

@@ -30,7 +30,7 @@ def _breaks(marks: Table) -> Table:
 
 def _lead_up(engine: Engine, end: int, idle: Collection[Members] = ()) -> tuple[Engine, Floats, Table]:
     """A twin, and the recent samples and breaks that take it to tick `end` from each output's last measurement."""
-    stream, plan, tick = engine.stream, engine.plan, engine.clock.tick
+    stream, plan, tick = engine.stream, engine.plan, engine.clock["tick"]
     rows = in_order(tick, RECENT)
     rows = rows[: len(rows) - (tick - end)]
     believed = stream.recent[rows, plan.inputs :] == stream.recent_used[rows, plan.inputs :]
@@ -46,10 +46,10 @@ def _lead_up(engine: Engine, end: int, idle: Collection[Members] = ()) -> tuple[
 def _rebuild(engine: Engine, twin: Engine | None = None, idle: Collection[Members] = ()) -> None:
     """Takes what follows from the recent samples from a twin that has gone through them."""
     if twin is None:
-        twin, samples, gaps = _lead_up(engine, engine.clock.tick, idle)
+        twin, samples, gaps = _lead_up(engine, engine.clock["tick"], idle)
         twin.run(samples, gaps)
     _merge(lambda part: part.rebuild, engine, twin, idle)
-    engine.clock.trial_age = 0
+    engine.clock["trial_age"] = 0
 
 
 def review_scales(engine: Engine) -> None:
@@ -88,22 +88,22 @@ def adopt(engine: Engine, other: Engine) -> None:
 def learn_late(engine: Engine, row: int, y: Floats) -> int:
     """Learns outputs that came after the sample in `row` of the recent ones. Returns how many caused an update."""
     stream, inputs, mark = engine.stream, engine.inputs, engine.stream.recent_marks[row]
-    twin, samples, gaps = _lead_up(engine, mark.tick)
+    twin, samples, gaps = _lead_up(engine, mark["tick"])
     late = np.concatenate([stream.recent_used[row, :inputs], np.full(len(y), np.nan)])
-    remembered = (stream.memory_marks["tick"] == mark.tick) & (stream.memory_marks["offset"] == mark.offset)
-    remembered[engine.progress.remembered :] = False
+    remembered = (stream.memory_marks["tick"] == mark["tick"]) & (stream.memory_marks["offset"] == mark["offset"])
+    remembered[engine.progress["remembered"] :] = False
     for output in np.flatnonzero(~np.isnan(y)).tolist():
-        stream.memory[remembered & engine.clock.learning, inputs + output] = y[output]
+        stream.memory[remembered & engine.clock["learning"], inputs + output] = y[output]
         if admit_late(stream, engine.committee, row, output, float(y[output])):
             late[inputs + output] = y[output]
     # A trial ends on the late sample, so that a session whose results all come late still weighs its forecasts.
-    twin.clock.purpose = Purpose.LATE
-    twin.clock.trial_wait = len(samples) + 1 - (HORIZON if len(samples) >= HORIZON else 0)
+    twin.clock["purpose"] = Purpose.LATE.value
+    twin.clock["trial_wait"] = len(samples) + 1 - (HORIZON if len(samples) >= HORIZON else 0)
     twin.run(samples, gaps)
     updates = engine.committee.scores["updates"].sum()
     _merge(lambda part: part.lend, twin, engine)
-    twin.clock.learning = engine.clock.learning
-    twin.run(late[None], np.array([BREAK if mark.after_break else 0]))
+    twin.clock["learning"] = engine.clock["learning"]
+    twin.run(late[None], np.array([BREAK if mark["after_break"] else 0]))
     _merge(lambda part: part.lend, engine, twin)
     _rebuild(engine)
     return int(engine.committee.scores["updates"].sum() - updates)

@@ -54,7 +54,7 @@ class Life(NamedTuple):
     """What `adopt` does with the other model's. If the two have learned the same, only `take` is carried out."""
     rescale: Rescale = Rescale.KEEP
     late: bool = False
-    """Whether it is lent to the twin for the one sample on which that learns a late value. A shared field needs not."""
+    """Whether a twin borrows it for the one sample on which it learns a late value. A shared one need not be."""
     rebuild: Merge = keep
     """After a restore, a late value or a relearning, a frozen twin replays the recent samples and offers its own."""
 

@@ -62,6 +62,15 @@ def _largest(mine: Table, other: Table) -> None:
     np.maximum(mine, other, out=mine)
 
 
+def _zeros(like: Table) -> Table:
+    return np.zeros(like.shape, like.dtype)
+
+
+def _empty(like: Table) -> Table:
+    """For a ring, whose rows are not read before they are written."""
+    return np.empty(like.shape, like.dtype)
+
+
 class Merges(list[tuple[Item, Merge]]):
     """What one event does to a part."""
 
@@ -85,14 +94,27 @@ class Part:
         self.items = [item for items in self._arrays for item in items]
         starts = [(item, self._value(item.field.start)) for item in self.items]
         self._starts = [(item, start) for item, start in starts if np.any(start)]
-        self._shared = {item.array for item in self.items if item.life.twin is share}
-        self._per_run = {index for index, field in enumerate(fields) if field.per_run}
+        self._per_run = {
+            n: ((1, *self._blanks[n][0][1:]), self._blanks[n][1]) for n, x in enumerate(fields) if x.per_run
+        }
+        # A twin is made for each `history` and late value. Copying a table and mending a few columns is quickest.
+        copied = {item.array for item in self.items if item.life.twin is take}
+        shared = {item.array for item in self.items if item.life.twin is share}
+        self._twin_arrays: list[Callable[[Table], Table]] = [
+            np.asarray if n in shared else np.ndarray.copy if n in copied else _empty if field.filled else _zeros
+            for n, field in enumerate(fields)
+        ]
+        self._twin_starts = [
+            (item, start)
+            for item, start in starts
+            if item.life.twin not in (take, share) and (item.array in copied or np.any(start))
+        ]
+        self._into_twin = self._merges(lambda life: keep if life.twin is take else life.twin)
 
         def by_rescale(*taken: Rescale) -> Merges:
             merges = dict.fromkeys(taken, take) | {Rescale.LARGEST: _largest}
             return self._merges(lambda life: merges.get(life.rescale, keep))
 
-        self._into_twin = self._merges(lambda life: life.twin)
         self.restore = self._merges(lambda life: life.restore)
         self.take_learned = self._merges(lambda life: take if life.restore is take else keep)
         self.seed = self._merges(lambda life: take if life.rescale is Rescale.REFINE else keep)
@@ -114,25 +136,28 @@ class Part:
             merges += [(item, merge) for item, merge in chosen if merge not in (keep, share)]
         return merges
 
-    def start(self, sharing: State = None) -> State:
-        shared = () if sharing is None else self._shared
-        state = self._type(*[sharing[n] if n in shared else np.zeros(*blank) for n, blank in enumerate(self._blanks)])
+    def start(self) -> State:
+        state = self._type(*[np.zeros(*blank) for blank in self._blanks])
         for item, start in self._starts:
-            if item.array not in shared:
-                item.of(state)[...] = start
+            item.of(state)[...] = start
         return state
 
     def copy(self, state: State) -> State:
-        return self._type(*map(np.copy, state))
+        return self._type(*map(np.ndarray.copy, state))
 
     def twin(self, state: State) -> State:
-        twin = self.start(sharing=state)
+        twin = self._type(*[make(array) for make, array in zip(self._twin_arrays, state, strict=True)])
+        for item, start in self._twin_starts:
+            item.of(twin)[...] = start
         self._into_twin(twin, state)
         return twin
 
     def with_own_run(self, state: State) -> State:
         """The same arrays, but for one new lane in place of the trials'."""
-        return self._type(*[np.zeros_like(x[:1]) if n in self._per_run else x for n, x in enumerate(state)])
+        arrays = list(state)
+        for n, blank in self._per_run.items():
+            arrays[n] = np.zeros(*blank)
+        return self._type(*arrays)
 
     def learned_alike(self, one: State, other: State) -> bool:
         return all(item.of(one).tobytes() == item.of(other).tobytes() for item, _ in self.take_learned)
@@ -141,8 +166,8 @@ class Part:
         """Views of what a snapshot holds."""
         for item in self.items:
             if item.name:
-                filled = item.field.filled
-                yield item.name, item.of(state)[: filled(state) if filled else None], item.field
+                array, filled = item.of(state), item.field.filled
+                yield item.name, array[: filled(state)] if filled else array, item.field
 
     def load(self, unread: MutableMapping[str, Floats], uploaded: bool) -> State:
         """Takes this part's arrays out of `unread`, and checks each against its declaration."""

@@ -93,7 +93,7 @@ def test_each_value_gets_its_verdict():
         found, copy = [], model.copy()
         for pair in zip(inputs, outputs, strict=False):
             copy.step(*pair)
-            found.append(Verdict(copy._engine.arrays[-1][1]).name)
+            found.append(Verdict(copy._engine.verdicts[1]).name)
         return found
 
     assert verdicts([y[300], np.nan, 1e3, 1e3, y[304]]) == ["BELIEVED", "MISSING", "SPIKE", "STUCK", "BELIEVED"]
