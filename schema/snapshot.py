@@ -1,8 +1,16 @@
 """The self-contained document that holds one model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, Strict
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    Strict,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from livesysid.schema import limits
 from livesysid.schema.base import Flag, Message, Offset
@@ -29,11 +37,19 @@ class EarlierSpec(Message):
     outputs: Outputs
 
 
+def _either_spec(given: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    """A spec of neither kind gets today's errors, under field names that do not mention the union."""
+    try:
+        return handler(given)
+    except ValidationError:
+        return ResolvedSpec.model_validate(given)
+
+
 class Snapshot(Message):
     format: Literal["livesysid.snapshot"] = "livesysid.snapshot"
     version: Annotated[int, Strict(), Field(ge=1), AfterValidator(_known)]
     """A document from an earlier release is upgraded, and one from a newer release is refused."""
-    spec: Annotated[ResolvedSpec | EarlierSpec, Field(union_mode="left_to_right")]
+    spec: Annotated[ResolvedSpec | EarlierSpec, Field(union_mode="left_to_right"), WrapValidator(_either_spec)]
     next_offset: Offset
     learning: Flag
     state: dict[str, Array]
