@@ -97,7 +97,8 @@ def push(
         from livesysid.client.files import FileOptions
 
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator or "", separator)
-    with connect(url) as client:
+    patience = {"retry_for": float("inf")} if reading["follow"] else {}
+    with connect(url, **patience) as client:
         options = FileOptions(separator=separator, **reading)
         chosen = inputs if inputs or no_inputs else None
         push(client, session, file, chosen, outputs, options, NewSession(model, lags), offset)

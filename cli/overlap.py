@@ -64,7 +64,9 @@ class Overlap:
 
     def fill(self, labs: list[tuple[float, int, float]] | None = None) -> tuple[int, int]:
         """Sends outputs for samples that had none. Returns how many were taken, and how many were not."""
-        labs, taken = self._labs if labs is None else labs, 0
+        if labs is None:
+            labs, self._labs = self._labs, []
+        taken = 0
         for k, row in zip(*self._rows(np.array([lab[0] for lab in labs])), strict=True):
             _, output, value = labs[k]
             if not np.isnan(value):

@@ -1,12 +1,12 @@
 """`livesysid push`: a file into a session, exactly once."""
 
 import json
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from time import sleep
 
 import click
 import numpy as np
@@ -85,7 +85,7 @@ def _read(
                     raise
                 if attempt == 0:
                     click.echo(f"Waiting for {file.name}: {error}.")
-                time.sleep(POLL)
+                sleep(POLL)
     raise AssertionError("count() never ends")
 
 
@@ -94,7 +94,7 @@ def _follow(file: Path, reader: Reader, sender: Sender) -> None:
     click.echo(f"Following {file.name}. Press Ctrl+C to stop.")
     with suppress(KeyboardInterrupt):
         while True:
-            time.sleep(POLL)
+            sleep(POLL)
             sender.send(reader.more())
 
 

@@ -93,6 +93,7 @@ class Sender:
                 skipped = self._overlap.compare(block.seconds, u, y)
                 if skipped < len(y):
                     self.check_match()
+                    self._overlap = None
             for start in range(skipped, len(y), PIECE):
                 rows = slice(start, start + PIECE)
                 lines = None if block.lines is None else block.lines[rows]
@@ -106,11 +107,11 @@ class Sender:
                 self._count_labs(*Overlap(self._session, self._start).fill(labs))
 
     def check_match(self) -> None:
-        """Once the file has passed the stored samples, or has ended."""
+        """Once the file has passed the stored samples, or has ended for now."""
         if overlap := self._overlap:
             if not overlap.agrees:
                 raise self._does_not_follow("its times are not later, and it does not match the newest of them")
-            self._overlap, self._old = None, overlap.old
+            self._old = overlap.old
             self._count_labs(*overlap.fill())
         elif self._position <= self._oldest > self._start:
             raise self._does_not_follow("the session no longer keeps the samples to compare it with")

@@ -45,12 +45,12 @@ def lasting() -> Iterator[None]:
 
 
 @contextmanager
-def connect(url: str | None) -> Iterator["Client"]:
+def connect(url: str | None, **options: Any) -> Iterator["Client"]:
     """A client whose errors, and those of the user's files and values, end the command with one line."""
     from livesysid.client import Client, ServiceError
 
     try:
-        with Client(url) as client:
+        with Client(url, **options) as client:
             deadline = time.monotonic() + FIRST_CONTACT
             while not client.healthy():
                 if time.monotonic() > deadline:

@@ -68,6 +68,20 @@ def test_without_inputs_named_a_session_keeps_its_own(run, client, name):
     assert client.session(f"{name}-0").inputs == []
 
 
+def test_following_goes_on_from_a_push_that_closed_the_last_periods(push, client, name, monkeypatch):
+    def pause(_):
+        if not (pieces := next(growth, "")):
+            raise KeyboardInterrupt
+        with Path("export.csv").open("a") as file:
+            file.write(pieces)
+
+    growth = iter([export(20, 21), export(21, 30)])
+    push(export(0, 20, [3, 9]))
+    monkeypatch.setattr("livesysid.cli.push.sleep", pause)
+    assert "Pushed 8 samples" in push(export(0, 20, [3, 9]), "--follow")
+    assert client.session(name).next_offset == 28
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 def test_following_a_file_from_its_header_on(run, client, name, server):
     def write(text, until):
