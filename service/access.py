@@ -39,7 +39,7 @@ class Access:
     @staticmethod
     def _generated(database: Database) -> bytes:
         key = "lsi_" + secrets.token_urlsafe(32)
-        digest = database.writing(keys.settle, _digest(key.encode()))
+        digest = database.writing_at_start(keys.settle, _digest(key.encode()))
         if digest == _digest(key.encode()):
             notice = "No API key is set, so here is a new one. It is shown only this once:"
             print(f"{notice}\n\n    LIVESYSID_API_KEY={key}\n", file=sys.stdout, flush=True)

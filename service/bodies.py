@@ -1,31 +1,25 @@
-"""Reading and parsing what clients send, within the limits."""
+"""Reading what clients send, within the limits."""
 
 import asyncio
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numpy as np
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
-from livesysid.core import InputError
 from livesysid.schema import limits
-from livesysid.schema.forecasts import ForecastRequest, Origin
-from livesysid.schema.samples import History, Measurement
 from livesysid.schema.sessions import Creation
 from livesysid.service import budget
 from livesysid.service.budget import BYTES_PER_VALUE, SMALL, Claim
 from livesysid.service.errors import TooLargeError, TooSlowError
-from livesysid.service.threads import Threads
+from livesysid.service.parsing import parse, parse_large
+from livesysid.service.threads import Threads, give_way
 
 M = TypeVar("M", bound=BaseModel)
 
 STRUCTURES = 250_000
 """Lists, objects and strings in one body."""
-MANY_FAULTS = 10_000
-"""Pydantic lists all of a body's faults or none, and holds the GIL meanwhile."""
-COUNTED_AT_ONCE = 2**18
+COUNTED_AT_ONCE = 2**15
 
 
 def _check_size(size: int) -> None:
@@ -68,10 +62,12 @@ class Tally:
 
 
 def cost(body: bytes) -> int:
-    """Of a body that came whole. A thread can pass on the GIL between its parts."""
+    """Of a body that came whole. For a thread, unless it is small."""
     tally = Tally()
     for start in range(0, len(body), COUNTED_AT_ONCE):
         tally.add(body[start : start + COUNTED_AT_ONCE])
+        if len(body) > SMALL:
+            give_way()
     return tally.cost
 
 
@@ -90,35 +86,6 @@ async def _read(receive: Receive, claim: Claim, tally: Tally | None) -> bytes:
             claim.hold(tally.cost)
         if not message.get("more_body"):
             return b"".join(chunks)
-
-
-def parse(kind: type[M], body: bytes) -> M:
-    """An empty body stands for `{}`."""
-    try:
-        return kind.model_validate_json(body or b"{}")
-    except ValidationError as error:
-        if error.error_count() > MANY_FAULTS:
-            raise InputError("body", f"has {error.error_count()} faults; send a part of it to see them") from None
-        faults = error.errors(include_url=False, include_context=False, include_input=False)
-        raise RequestValidationError(faults) from None
-
-
-def _signals(message: BaseModel | None) -> list[dict[str, Any]]:
-    if isinstance(message, History):
-        return [message.u, message.y]
-    if isinstance(message, Measurement):
-        return [message.y]
-    futures = [message.u or {}, *(message.candidates or ())] if isinstance(message, ForecastRequest) else []
-    return futures + _signals(message.history) if isinstance(message, Origin) else []
-
-
-def parse_large(kind: type[M], body: bytes) -> M:
-    """Its columns become arrays. Lists take four times the memory, and the event loop would have to free them."""
-    message = parse(kind, body)
-    for columns in _signals(message):
-        for name in columns:
-            columns[name] = np.array(columns[name], np.float64)
-    return message
 
 
 async def receive(kind: type[M], scope: Scope, receive: Receive, threads: Threads) -> M:

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Route
 
-from livesysid.core import InputError, NotMeasuredError
+from livesysid.core import InputError, NotMeasuredError, TooNewError
 from livesysid.schema.problem import Fault, Problem, ProblemType
 from livesysid.service import errors
 
@@ -76,18 +76,22 @@ def _problem(status: int, detail: str, type: ProblemType | None = None, **more: 
     return Problem(type=type or "about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail, **more)
 
 
-def _invalid(faults: Sequence[Fault], status: int = 422) -> Problem:
+def _invalid(faults: Sequence[Fault], status: int = 422, type: ProblemType | None = None) -> Problem:
     first = faults[0]
     row = "" if first.row is None else f", row {first.row}"
-    return _problem(status, f"{first.field}{row}: {first.message}", errors=faults)
+    return _problem(status, f"{first.field}{row}: {first.message}", type, errors=faults)
 
 
 def describe(error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         found = error.errors()
+        # Whatever else this release finds wrong with a newer snapshot follows from that.
+        if newer := [e for e in found if e["type"] == "value_error" and e["loc"][-2:] == ("snapshot", "version")]:
+            return _invalid([_fault(newer[0])], type=ProblemType.TOO_NEW)
         return _invalid([_fault(e) for e in found[:FAULTS]], 400 if found[0]["type"] == "json_invalid" else 422)
     if isinstance(error, InputError):
-        return _invalid([Fault(field=error.field, row=error.row, message=error.message)])
+        fault = Fault(field=error.field, row=error.row, message=error.message)
+        return _invalid([fault], type=ProblemType.TOO_NEW if isinstance(error, TooNewError) else None)
     if isinstance(error, HTTPException):
         known = {404: "There is no such route. /docs lists them.", 405: "This route does not take that method."}
         return _problem(error.status_code, known.get(error.status_code, error.detail))

@@ -16,13 +16,16 @@ from livesysid.schema.forecasts import Path
 from livesysid.schema.samples import Acknowledgement
 from livesysid.service import budget
 from livesysid.service.budget import BYTES_PER_VALUE, Claim
-from livesysid.service.threads import Threads
+from livesysid.service.threads import Threads, give_way
 
 log = logging.getLogger(__name__)
 
 JSON = "application/json"
 FEW_VALUES = 3_000
-"""As many are quicker to write than to hand to a thread. A larger reply is written this many at a time."""
+"""As many are quicker to write than to hand to a thread."""
+STEP = 1_000
+"""Values of a larger reply that are written at a time."""
+REST_BYTES = 8 * 1024
 PIECE_BYTES = 256 * 1024
 
 
@@ -43,22 +46,26 @@ def _parts(value: Any) -> Iterator[bytes]:
         yield from _object(dict(value))
     elif isinstance(value, list | np.ndarray) and len(value):
         nested = isinstance(value[0], list | BaseModel)
-        for start in range(0, len(value), 1 if nested else FEW_VALUES):
+        for start in range(0, len(value), 1 if nested else STEP):
             yield b"," if start else b"["
-            yield from _parts(value[start]) if nested else [_json(value[start : start + FEW_VALUES])[1:-1]]
+            yield from _parts(value[start]) if nested else [_json(value[start : start + STEP])[1:-1]]
         yield b"]"
     else:
         yield _json(value)
 
 
 def pieces(message: BaseModel) -> deque[bytes]:
-    """The message as JSON. Where its schema has a list of numbers, it may hold an array."""
-    done, piece = deque[bytes](), bytearray()
+    """The message as JSON, for a thread to write. Where its schema has a list of numbers, it may hold an array."""
+    done, piece, rested = deque[bytes](), bytearray(), 0
     for part in _object(dict(message)):
         piece += part
+        if len(piece) - rested > REST_BYTES:
+            give_way()
+            rested = len(piece)
         if len(piece) >= PIECE_BYTES:
             done.append(bytes(piece))
             piece.clear()
+            rested = 0
     done.append(bytes(piece))
     return done
 
@@ -109,7 +116,7 @@ class Replier:
     async def write(self, message: BaseModel, values: int) -> Response:
         """For a request that has changed nothing, since it may still be refused."""
         if values <= FEW_VALUES:
-            return Response(b"".join(pieces(message)), media_type=JSON)
+            return Response(b"".join(_object(dict(message))), media_type=JSON)
         self.expect(values)
         return _LargeReply(await self._threads.run(pieces, message), self._claim)
 

@@ -1,12 +1,21 @@
 """Keeping slow work off the event loop."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+
+
+def give_way() -> None:
+    """For a thread, between short steps that hold the GIL.
+
+    A small request gives up the GIL some twenty times, and would otherwise wait a whole switch interval each time.
+    """
+    time.sleep(0)
 
 
 class Threads(ThreadPoolExecutor):

@@ -9,7 +9,7 @@ revision = "0002"
 down_revision = "0001"
 
 KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-HEAD = "session revision epoch version first_offset next_offset learning last_snapshot last_late warning"
+HEAD = "session revision epoch version first_offset next_offset learning last_snapshot last_late staged warning"
 
 
 def _session() -> sa.Column[int]:
@@ -50,6 +50,7 @@ def upgrade() -> None:
     }.items():
         for name in columns.split():
             op.add_column(table, _number(name))
+    op.add_column("session_heads", sa.Column("staged", sa.Boolean, nullable=False, server_default=sa.false()))
     # To reach a column after the model, SQLite would have to read through the model.
     sqlite = op.get_bind().dialect.name == "sqlite"
     with op.batch_alter_table("snapshots", recreate="always" if sqlite else "never") as snapshots:
@@ -77,6 +78,7 @@ def upgrade() -> None:
         sa.Column("stop", sa.BigInteger, nullable=False),
         sa.Column("cells", sa.LargeBinary, nullable=False),
         sa.Column("checksum", sa.BigInteger, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.create_index("late_values_by_offset", "late_values", ["session", "start", "stop"])
     op.create_table(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livesysid.core import InputError
+from livesysid.schema import limits
 from livesysid.schema.problem import ProblemType
 from livesysid.schema.samples import Acknowledgement, Batch
 from livesysid.service.errors import ConflictError, GoneError, NotFoundError
@@ -12,7 +13,8 @@ from livesysid.service.live.batches import Floats, Table, as_table, by_name
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
 from livesysid.service.store import samples
-from livesysid.service.store.samples import Records, Samples
+from livesysid.service.store.heads import Head
+from livesysid.service.store.samples import Block, Records, Samples
 
 SMALL_TABLE = 20_000
 """Values that are quicker to convert than to hand to a thread."""
@@ -65,13 +67,24 @@ async def _learn_and_commit(state: State, table: Table) -> Floats:
     backend, rows = state.backend, len(table.y)
     lesson, predicted = await state.learn(
         lambda model: model.learn(table.u, table.y, table.t, table.restart),
-        backend.threads_for(rows),
-        state.model.is_quick(rows),
+        backend.threads_for(_periods(table, state.model.spec.sample_time)),
+        state.model.is_quick(rows, table.t),
     )
-    new = Samples(state.head.next_offset, _records(state, table, predicted), table.stamps)
-    await state.commit(lesson, *samples.extend(state.head, new))
+    small = table.u.size + table.y.size < SMALL_TABLE
+    await state.commit(lesson, *await backend.work.run_unless(small, _extended, state, table, predicted))
     backend.metrics.samples.inc(rows)
     return predicted
+
+
+def _periods(table: Table, sample_time: float | None) -> float:
+    """About how many the model must step through, since it fills the gaps."""
+    if table.t is None or sample_time is None:
+        return len(table.y)
+    return max(len(table.y), min(float(table.t[-1] - table.t[0]) / sample_time, len(table.y) * limits.LAG))
+
+
+def _extended(state: State, table: Table, predicted: Floats) -> tuple[Head, list[Block]]:
+    return samples.extend(state.head, Samples(state.head.next_offset, _records(state, table, predicted), table.stamps))
 
 
 def _records(state: State, table: Table, predicted: Floats) -> Records:

@@ -25,7 +25,7 @@ class Backend:
         # Retrains take turns, and leave a core for everything else.
         self.retraining = Threads(max(1, min(4, (os.cpu_count() or 1) - 1)), "retrain")
 
-    def threads_for(self, rows: int) -> Threads:
+    def threads_for(self, rows: float) -> Threads:
         return self._long_work if rows > MANY_ROWS else self.work
 
     def close(self) -> None:

@@ -10,8 +10,8 @@ from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
 from livesysid.service.store import late
 
-FEW_ROWS = 4
-"""Rows that are learned as quickly as other short jobs are done."""
+FEW_VALUES = 32
+"""Values that are learned as quickly as other short jobs are done."""
 
 
 async def measure(session: LiveSession, measurement: Measurement) -> Measured:
@@ -40,7 +40,8 @@ async def _measure(state: State, measurement: Measurement) -> Measured:
 
 async def _learn_and_commit(state: State, start: int, y: dict[str, Floats]) -> int:
     backend, rows = state.backend, max(map(len, y.values()), default=0)
-    threads = backend.work if rows <= FEW_ROWS else backend.late_work
+    few = sum(np.count_nonzero(~np.isnan(column)) for column in y.values()) <= FEW_VALUES
+    threads = backend.work if few else backend.late_work
     lesson, learned = await state.learn(lambda model: model.measure(start, y), threads)
     values = np.column_stack([y.get(name, np.full(rows, np.nan)) for name in state.model.spec.outputs])
     head, entry = late.extend(state.head, start, values)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
-from livesysid.core import Identifier, InputError
-from livesysid.service.errors import DamagedError
+from livesysid.core import Identifier, InputError, TooNewError
+from livesysid.service.errors import DamagedError, NewerReleaseError
 from livesysid.service.store import heads, late, samples, sessions, snapshots
 from livesysid.service.store.database import Database
 from livesysid.service.store.heads import Head
@@ -99,6 +99,9 @@ def decode(stored: snapshots.Stored) -> Identifier:
         raise damaged
     try:
         model = Identifier.from_bytes(stored.data)
+    except TooNewError as error:
+        # Falling back on an older one would overwrite what the newer release has learned.
+        raise NewerReleaseError(f"Snapshot {stored.id} has version {error.version}, from a newer release.") from None
     except MemoryError:
         raise
     except Exception as error:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
@@ -26,6 +27,8 @@ REPLAY_SECONDS = 0.25
 """A snapshot is due once a recovery would spend this long on its replay."""
 LARGE = 4 * 2**20
 """A model of more bytes waits longer in proportion, or it would spend as long on snapshots as on learning."""
+AT_ONCE = 8
+"""Blocks in one transaction, a megabyte. SQLite has one writer, so every other session waits for each."""
 DAY = 86_400
 """However slow its plant, a session gets a snapshot this often, to go back to after bad data."""
 OVERHEAD = 24_000
@@ -115,7 +118,12 @@ class State:
     async def commit(
         self, lesson: Lesson, head: Head, blocks: Sequence[Block] = (), entries: Sequence[Entry] = ()
     ) -> None:
-        head = head._replace(revision=head.revision + 1)
+        if self.head.staged:
+            await self.write(samples.unstage)
+        while len(blocks) > AT_ONCE:
+            await self.write(partial(samples.stage, some=blocks[:AT_ONCE]))
+            blocks = blocks[AT_ONCE:]
+        head = head._replace(revision=self.head.revision + 1, staged=False)
         await self.backend.committer.append(Append(head, blocks, entries))
         self.head, self.model, self.ahead = head, lesson.model, False
         self.replay_seconds += lesson.seconds

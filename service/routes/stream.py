@@ -12,7 +12,7 @@ from starlette.types import Message
 from starlette.websockets import WebSocketDisconnect
 
 from livesysid.schema.samples import Acknowledgement, Batch
-from livesysid.service import bodies, budget, problems, replies
+from livesysid.service import bodies, budget, parsing, problems, replies
 from livesysid.service.budget import SMALL, Claim
 from livesysid.service.errors import UnavailableError
 from livesysid.service.live import appending
@@ -154,7 +154,7 @@ class _Stream:
         batches = []
         try:
             for body in messages:
-                batches.append(bodies.parse(Batch, body))
+                batches.append(parsing.parse(Batch, body))
         finally:
             # What came before a bad message is acknowledged before its problem is sent.
             for run in _runs(batches):
@@ -163,7 +163,7 @@ class _Stream:
     async def _answer_large(self, body: bytes) -> None:
         self._claim.release()
         await self._claim.wait_to_hold(await self._threads.run(bodies.cost, body), len(body))
-        batch = await self._threads.run(bodies.parse_large, Batch, body)
+        batch = await self._threads.run(parsing.parse_large, Batch, body)
         await self._append([(batch, _rows(batch))])
 
     async def _answer(self, messages: list[bytes]) -> None:

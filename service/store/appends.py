@@ -26,7 +26,7 @@ _HEADS = tables.heads.name
 
 class Append(NamedTuple):
     head: Head
-    """As it is to be stored, one revision after the one that it was built on."""
+    """As it is to be stored, one revision after the one that it was built on, and with nothing staged."""
     blocks: Sequence[Block] = ()
     entries: Sequence[late.Entry] = ()
 
@@ -45,7 +45,7 @@ def _advancing(rows: int, placeholder: str, skip_locked: str) -> str:
     free = f" AND EXISTS (SELECT FROM {_HEADS} AS h WHERE h.session = v.column1 {skip_locked})" if skip_locked else ""
     return (
         f"UPDATE {_HEADS} SET revision = v.column2, next_offset = v.column3, last_late = v.column4, "
-        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8 "
+        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8, staged = false "
         f"FROM ({_values(rows, 8, placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2 - 1{free}"
     )
 

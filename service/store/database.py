@@ -107,7 +107,7 @@ class Database:
             try:
                 with self._turn:
                     # A migration takes as long as there is data.
-                    return self._transact(self.dialect.begin_migration, math.inf, migrations.upgrade)
+                    return self._transact(self.dialect.begin_at_start, math.inf, migrations.upgrade)
             except migrations.NewerDatabaseError as error:
                 raise StartError(str(error)) from None
             except self._errors as error:
@@ -210,6 +210,10 @@ class Database:
 
     def writing(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
         return self._call(lambda: self._transact(self.dialect.begin_write, self.timeout, query, *args), writes=True)
+
+    def writing_at_start(self, query: Callable[[Connection, *Args], T], *args: *Args) -> T:
+        """With nothing else to serve, it may wait for a lock in place."""
+        return self._call(lambda: self._transact(self.dialect.begin_at_start, self.timeout, query, *args), writes=True)
 
     def writing_directly(self, query: Callable[[DBAPICursor, Dialect, *Args], T], *args: *Args) -> T:
         """The query begins and ends its own transaction."""

@@ -33,7 +33,7 @@ class Dialect(NamedTuple):
     setup: list[str]
     begin_read: str
     begin_write: str
-    begin_migration: str
+    begin_at_start: str
     skip_locked: str
     """Ends a query of heads, which then locks them, and leaves out those that another transaction holds."""
     placeholder: str
@@ -102,7 +102,7 @@ def _sqlite(timeout: float) -> Dialect:
         ],
         begin_read="BEGIN",
         begin_write="BEGIN IMMEDIATE",
-        begin_migration="BEGIN IMMEDIATE",
+        begin_at_start="BEGIN IMMEDIATE",
         skip_locked="",
         placeholder="?",
         failure=_sqlite_failure,
@@ -130,7 +130,7 @@ def _postgres(timeout: float) -> Dialect:
         begin_read="BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
         # A write waits for a lock on the event loop, where it holds no thread that other sessions need.
         begin_write=f"{begin}; SET LOCAL lock_timeout = 200",
-        begin_migration=f"{begin}; SET LOCAL statement_timeout = 0",
+        begin_at_start=f"{begin}; SET LOCAL statement_timeout = 0",
         skip_locked="FOR NO KEY UPDATE SKIP LOCKED",
         placeholder="%s",
         failure=_postgres_failure,

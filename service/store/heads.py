@@ -27,6 +27,8 @@ class Head(NamedTuple):
     last_snapshot: int = 0
     last_late: int = 0
     """The number of the newest entry in the log of late values."""
+    staged: bool = False
+    """Blocks may lie past the tail's start, from a large append that is under way or was never completed."""
     warning: str | None = None
     records: bytes = b""
     """With `stamps`, the tail: the newest samples, until there are enough of them to make a block."""

@@ -76,7 +76,7 @@ class Outage:
 
     def refuse_if_known(self) -> None:
         """Never waits, so it suits the event loop."""
-        if not self._over.is_set() and monotonic() > self._began + DOUBT:
+        if self._closed.is_set() or (not self._over.is_set() and monotonic() > self._began + DOUBT):
             raise UnavailableError(AWAY)
 
     def refuse_unless_over(self) -> None:

@@ -1,11 +1,12 @@
 """The log of samples: binary blocks, and then the head's tail."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, delete, func, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from livesysid.migrations.checksums import checksum
 from livesysid.schema.spec import Spec
@@ -74,16 +75,32 @@ def _lines(stamps: list[str]) -> str:
 
 def extend(head: Head, samples: Samples) -> tuple[Head, list[Block]]:
     """The head after these samples, and the blocks that they complete."""
-    records, stamps = head.records + samples.records.tobytes(), head.stamps + _lines(samples.stamps)
-    if len(records) + len(stamps) <= TAIL_BYTES:
-        return head._replace(next_offset=samples.stop, records=records, stamps=stamps), []
-    size, lines = samples.records.itemsize, head.stamps.splitlines() + samples.stamps
-    length, first, sealed = BLOCK_BYTES // size, head.tail_start, []
-    for i in range(0, len(lines), length):
-        part = lines[i : i + length]
-        start = first + i
-        sealed.append(Block(head.session, start, start + len(part), records[i * size :][: length * size], _lines(part)))
+    size, new = samples.records.itemsize, samples.records
+    if len(head.records) + new.nbytes <= TAIL_BYTES:
+        records, stamps = head.records + new.tobytes(), head.stamps + _lines(samples.stamps)
+        if len(records) + len(stamps) <= TAIL_BYTES:
+            return head._replace(next_offset=samples.stop, records=records, stamps=stamps), []
+    length, sealed = BLOCK_BYTES // size, list[Block]()
+    records, stamps, start = head.records, head.stamps, head.tail_start
+    while start < samples.stop:
+        stop = min(start + length, samples.stop)
+        part = slice(max(0, start - samples.start), stop - samples.start)
+        sealed.append(
+            Block(head.session, start, stop, records + new[part].tobytes(), stamps + _lines(samples.stamps[part]))
+        )
+        records, stamps, start = b"", "", stop
     return head._replace(next_offset=samples.stop, records=b"", stamps=""), sealed
+
+
+def stage(connection: Connection, head: Head, some: Sequence[Block]) -> Head:
+    """Stores blocks that no reader looks at until an append moves the head past them."""
+    connection.execute(insert(blocks), [dict(block._asdict(), checksum=checksum(*block)) for block in some])
+    return head._replace(staged=True)
+
+
+def unstage(connection: Connection, head: Head) -> Head:
+    connection.execute(delete(blocks).where(blocks.c.session == head.session, blocks.c.start >= head.tail_start))
+    return head._replace(staged=False)
 
 
 _own = blocks.c.session == bindparam("key")

@@ -53,6 +53,7 @@ heads = Table(
     Column("records", LargeBinary, nullable=False),
     Column("stamps", Text, nullable=False),
     Column("last_late", BigInteger, nullable=False),
+    Column("staged", Boolean, nullable=False),
     _checksum(),
     _checksum("tail_checksum"),
 )
@@ -80,6 +81,7 @@ late_values = Table(
     Column("cells", LargeBinary, nullable=False),
     _checksum(),
     Index("late_values_by_offset", "session", "start", "stop"),
+    sqlite_with_rowid=False,
 )
 
 snapshots = Table(

@@ -29,7 +29,8 @@ class Turn:
                     self._file, timeout=self._timeout, isolation_level=None, check_same_thread=False
                 )
                 self._processes.execute("PRAGMA journal_mode = MEMORY")
-            self._processes.execute("BEGIN IMMEDIATE")
+            # This and `rollback` give up the GIL once each, where `execute` would do so three times.
+            self._processes.executescript("BEGIN IMMEDIATE")
         except BaseException:
             self._threads.release()
             raise
@@ -37,7 +38,7 @@ class Turn:
     def __exit__(self, *_: object) -> None:
         try:
             if self._processes:
-                self._processes.execute("ROLLBACK")
+                self._processes.rollback()
         finally:
             self._threads.release()
 

@@ -117,7 +117,8 @@ def running(database_url, **settings):
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            until(lambda: server.started)
+            until(lambda: server.started or not thread.is_alive())
+            assert server.started
             with Api(url) as api:
                 api.server = server
                 vars(api).update(server.lifespan.state)

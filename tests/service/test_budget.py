@@ -1,13 +1,15 @@
-"""Large requests, WebSocket messages and replies share one budget of memory."""
+"""Large requests, WebSocket messages and replies share one budget of memory, and stay off the event loop."""
 
 import json
 import socket
+import threading
 from contextlib import closing
 
 import numpy as np
 import pytest
 from websockets.sync.client import connect
 
+from livesysid.core import Identifier
 from livesysid.schema.forecasts import CandidateForecasts, Path
 from livesysid.service import budget, replies
 from livesysid.service.budget import BUDGET
@@ -89,3 +91,13 @@ def test_a_reply_in_pieces_is_what_pydantic_would_write(steps):
         return CandidateForecasts.model_construct(next_offset=3, warming_up=True, candidates=[path, path])
 
     assert b"".join(replies.pieces(message(values))).decode() == message(values.tolist()).model_dump_json()
+
+
+@pytest.mark.parametrize(("spacing", "thread"), [(1, "Thread"), (500, "long")])
+def test_a_few_rows_with_long_gaps_are_kept_off_the_event_loop(api, monkeypatch, spacing, thread):
+    api.create("gaps", sample_time=1, lags={"u": [500], "y": [1]}, model={"kind": "arx"})
+    ok(api.patch("/v1/sessions/gaps", json={"learning": False}))
+    threads, learn = [], Identifier.learn
+    monkeypatch.setattr(Identifier, "learn", lambda *a: threads.append(threading.current_thread().name) or learn(*a))
+    api.feed(0, 200, "gaps", t=list(range(0, 200 * spacing, spacing)))
+    assert threads[0].startswith(thread)

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from livesysid.schema import limits
-from livesysid.service import bodies, budget
+from livesysid.service import bodies, budget, parsing
 from tests.service.harness import SMALL, Api, batch, ok, problem, running, state_of, trained, until
 
 
@@ -45,7 +45,7 @@ def test_a_bad_value_names_its_signal_and_row(api, bad):
         ("samples", {"u": {"u": 1}, "y": {"y": 1}, "offset": -1}, "offset", None),
         ("samples", {"u": {"u": [0] * (limits.BATCH + 1)}, "y": {"y": 1}}, "u.u", None),
         ("samples", [], "body", None),
-        ("samples", dict.fromkeys(map(str, range(bodies.MANY_FAULTS + 1))), "body", None),
+        ("samples", dict.fromkeys(map(str, range(parsing.MANY_FAULTS + 1))), "body", None),
         ("predict", {"candidates": [{"u": [1]}, {"u": [1, "x"]}]}, "candidates.1.u", 1),
         ("predict", {"u": {"u": 1}, "history": {"u": {"u": 1}, "y": {"y": [None]}}}, "history.y.y", None),
         ("predict", {}, "u.u", None),

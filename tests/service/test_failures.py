@@ -10,9 +10,9 @@ import pytest
 from sqlalchemy import make_url
 
 from livesysid.service.errors import UnavailableError
-from livesysid.service.store import appends
+from livesysid.service.store import appends, samples
 from tests.servers import Server
-from tests.service.harness import Api, batch, ok, problem, sql, state_of, trained, until
+from tests.service.harness import Api, U, batch, ok, problem, sql, state_of, trained, until
 
 
 def unavailable(reply):
@@ -36,6 +36,22 @@ def test_a_failed_commit_leaves_memory_as_the_store_is(api, database_url):
         assert api.state() == state_of(trained(110))
     api.feed(110, 300)
     assert api.state() == state_of(trained(300))
+
+
+@pytest.mark.parametrize("stop", [30, 100, 3000])
+def test_a_batch_that_is_stored_in_steps_counts_whole_or_not_at_all(api, replica, database_url, monkeypatch, stop):
+    monkeypatch.setattr(samples, "BLOCK_BYTES", 2000)
+    api.feed(0, 10)
+    with monkeypatch.context() as patch:
+        patch.setattr(appends, "commit", lambda *_: [UnavailableError("The connection broke.")])
+        unavailable(api.post("samples", json=batch(3000, 6000, offset=10)))
+    assert sql(database_url, "SELECT count(*) FROM blocks")[0][0] > 40
+    other = replica()
+    assert ok(other.get("samples"))["u"]["u"] == U[:10]
+    other.feed(10, stop)
+    api.feed(stop, 4000)
+    assert ok(api.get("samples?limit=5000"))["u"]["u"] == U[:4000]
+    assert replica().state() == state_of(trained(4000))
 
 
 def test_samples_are_acknowledged_even_if_their_snapshot_fails(replica, database_url):

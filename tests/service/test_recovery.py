@@ -1,12 +1,16 @@
 """What a service that knows only the store makes of it."""
 
+import io
+import json
+import zipfile
 from contextlib import closing
 
 import pytest
 
 from livesysid.core import Identifier
+from livesysid.schema.snapshot import VERSION
 from livesysid.service.live import state
-from livesysid.service.store import heads
+from livesysid.service.store import heads, snapshots
 from livesysid.service.store.database import Database
 from tests.service.harness import SMALL, U, Y, batch, ok, problem, running, sql, state_of, trained
 
@@ -170,3 +174,28 @@ def test_idle_sessions_leave_memory_and_come_back(replica):
     api.feed(60, 70, ids[0])
     assert api.metric("livesysid_session_loads_total") == 1
     assert api.state(ids[0]) == state_of(trained(70))
+
+
+def test_a_snapshot_from_a_newer_release_is_not_taken_for_damage(api, replica, database_url):
+    api.feed(0, 10)
+    document, newer = api.document(), io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(trained(10).to_bytes())) as old, zipfile.ZipFile(newer, "w") as archive:
+        for name in old.namelist():
+            header = name == "header.json" and json.loads(old.read(name)) | {"version": VERSION + 1}
+            archive.writestr(name, json.dumps(header) if header else old.read(name))
+
+    def save(connection):
+        head = heads.claim(connection, heads.get(connection, "s"))
+        return heads.put(connection, snapshots.save(connection, head, newer.getvalue(), None, None)).last_snapshot
+
+    with closing(Database(database_url)) as database:
+        saved = database.writing(save)
+    fresh, stored = replica(), sql(database_url, "SELECT * FROM snapshots")
+    for reply in (fresh.get("diagnostics"), fresh.get(f"snapshots/{saved}"), api.post(f"snapshots/{saved}/restore")):
+        assert problem(reply, 503)["type"] == "/problems/too-new"
+    assert fresh.metric("livesysid_damaged_snapshots_total") == 0
+    assert sql(database_url, "SELECT * FROM snapshots") == stored
+
+    upload = {"snapshot": document | {"version": VERSION + 1, "added": "by that release"}}
+    assert problem(api.post("/v1/sessions", json=upload), 422)["type"] == "/problems/too-new"
+    assert problem(api.post("/v1/sessions", json={"snapshot": document | {"state": {}}}), 422)["type"] == "about:blank"
