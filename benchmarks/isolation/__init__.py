@@ -1,0 +1,1 @@
+"""What one session, socket or request at the limits costs the others."""
