@@ -6,9 +6,13 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PACKAGES := $(patsubst %/py.typed,%,$(wildcard */py.typed))
-BENCHMARKS := accuracy faults papers speed
+BENCHMARKS := accuracy faults isolation papers speed
+OLDEST := build/oldest
+OLDEST_TESTS := tests/core/test_conformance.py tests/core/test_insight.py tests/core/test_snapshots.py \
+	$(addprefix tests/service/test_,budget.py errors.py formats.py process.py retraining.py stream.py) \
+	tests/client/test_client.py tests/client/test_tls.py tests/client/files tests/readings tests/cli/test_commands.py
 
-.PHONY: run test lint format pins $(BENCHMARKS)
+.PHONY: run test oldest lint format pins $(BENCHMARKS)
 .NOTPARALLEL:
 
 run: $(VENV)/.project
@@ -16,6 +20,16 @@ run: $(VENV)/.project
 
 test: $(VENV)/.group-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# A short suite with each dependency at exactly its lower bound, in an environment of its own.
+oldest: $(VENV)/.pip
+	@$(INSTALL) uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/python -c 'import sys, tomllib; needs = tomllib.load(sys.stdin.buffer)["project"]["dependencies"]; \
+		print("\n".join(needs).replace(">=", "=="))' < pyproject.toml > $(OLDEST)/bounds.txt
+	$(BIN)/uv pip install --quiet --system-certs --python $(OLDEST) --constraint $(OLDEST)/bounds.txt --editable . \
+		control hypothesis pandas pytest xlsxwriter
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python -m pytest $(OLDEST_TESTS) $(ARGS)
 
 # mypy takes a module's name from its path, so it reads the folders through links under src/livesysid.
 lint: $(VENV)/.group-lint
