@@ -105,6 +105,19 @@ def push(
 
 
 @main.command()
+@click.argument("file", type=FILE)
+@url_option
+def feed(file: Path, url: str | None) -> None:
+    """Feed sessions from MQTT or OPC UA.
+
+    FILE is TOML, and maps topics and nodes to signals. It runs until Ctrl+C or SIGTERM.
+    """
+    from livesysid.cli.feed import feed
+
+    feed(file, url)
+
+
+@main.command()
 @click.option("-s", "--session", metavar="ID", help="A new session's id.  [default: demo, demo-2 and so on]")
 @click.option("--samples", type=click.IntRange(1), default=3000, show_default=True, help="How many to send.")
 @click.option(

@@ -45,18 +45,12 @@ def lasting() -> Iterator[None]:
 
 
 @contextmanager
-def connect(url: str | None, **options: Any) -> Iterator["Client"]:
-    """A client whose errors, and those of the user's files and values, end the command with one line."""
-    from livesysid.client import Client, ServiceError
+def one_line_errors() -> Iterator[None]:
+    """The service's errors, and those of the user's files and values, end the command with one line."""
+    from livesysid.client import ServiceError
 
     try:
-        with Client(url, **options) as client:
-            deadline = time.monotonic() + FIRST_CONTACT
-            while not client.healthy():
-                if time.monotonic() > deadline:
-                    raise fail(f"no service answers at {client.url}; start one with `livesysid serve`, or pass --url")
-                time.sleep(0.1)
-            yield client
+        yield
     except ServiceError as error:
         hint = " (the command takes its key from LIVESYSID_API_KEY)" if error.status == 401 else ""
         raise fail(f"{error}{hint}") from error
@@ -64,6 +58,19 @@ def connect(url: str | None, **options: Any) -> Iterator["Client"]:
         raise  # Click ends quietly when a reader such as `head` has had enough.
     except (ValueError, OSError) as error:
         raise fail(error) from error
+
+
+@contextmanager
+def connect(url: str | None, **options: Any) -> Iterator["Client"]:
+    from livesysid.client import Client
+
+    with one_line_errors(), Client(url, **options) as client:
+        deadline = time.monotonic() + FIRST_CONTACT
+        while not client.healthy():
+            if time.monotonic() > deadline:
+                raise fail(f"no service answers at {client.url}; start one with `livesysid serve`, or pass --url")
+            time.sleep(0.1)
+        yield client
 
 
 @contextmanager

@@ -20,7 +20,8 @@ def test_pins_are_exact_versions_with_no_addresses():
 def test_every_dependency_has_a_pin_that_it_allows():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     lists = [project["build-system"]["requires"], project["project"]["dependencies"]]
-    for wanted in map(Requirement, chain(*lists, *project["dependency-groups"].values())):
+    lists += [*project["project"]["optional-dependencies"].values(), *project["dependency-groups"].values()]
+    for wanted in (Requirement(entry) for entry in chain(*lists) if isinstance(entry, str)):
         pins = [pin for pin in PINS if pin.name == canonicalize_name(wanted.name)]
         versions = [specifier.version for pin in pins for specifier in pin.specifier]
         assert versions, f"{wanted.name} has no pin: run `make pins`."
