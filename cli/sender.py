@@ -10,7 +10,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from livesysid.cli.overlap import Overlap
+from livesysid.cli.overlap import Lab, Overlap, send_labs
 from livesysid.cli.terminal import counted, fail
 from livesysid.client import ConflictError, ServiceError, Session
 from livesysid.client.files import Block, FileError, Reader
@@ -76,7 +76,9 @@ class Sender:
         if self._start < self._oldest == self._stored:
             raise self._does_not_follow("the session keeps no samples to compare it with")
         self._old = self._labs = self._late = 0
-        self._progress = 0.0
+        self._progress, self._newest = 0.0, -np.inf
+        self._waiting: list[Lab] = []
+        """Lab results of a file that is followed, for times that no sample has passed yet."""
         self._overlap, self._by_time = None, reader.resampled
         if self._by_time and self._start < self._stored:
             self._overlap, self._position = Overlap(session, self._start), self._stored
@@ -101,10 +103,11 @@ class Sender:
                 advance(self._progress + (block.progress - self._progress) * min(1, rows.stop / len(y)))
             self._progress = block.progress
             self._note_suspects(block)
-            if block.labs is not None and len(block.labs.t):
-                outputs = [self._y.index(output) for output in block.labs.output]
-                labs = list(zip(block.labs.t, outputs, block.labs.value, strict=True))
-                self._count_labs(*Overlap(self._session, self._start).fill(labs))
+            if block.labs is not None and block.seconds is not None:
+                self._newest = block.seconds.max(initial=self._newest)
+                self._waiting += map(Lab, block.labs.t, map(self._y.index, block.labs.output), block.labs.value)
+                self._send_labs([lab for lab in self._waiting if lab.t <= self._newest])
+                self._waiting = [lab for lab in self._waiting if lab.t > self._newest]
 
     def check_match(self) -> None:
         """Once the file has passed the stored samples, or has ended for now."""
@@ -112,11 +115,13 @@ class Sender:
             if not overlap.agrees:
                 raise self._does_not_follow("its times are not later, and it does not match the newest of them")
             self._old = overlap.old
-            self._count_labs(*overlap.fill())
+            self._send_labs(overlap.labs)
+            overlap.labs.clear()
         elif self._position <= self._oldest > self._start:
             raise self._does_not_follow("the session no longer keeps the samples to compare it with")
 
-    def _count_labs(self, taken: int, late: int) -> None:
+    def _send_labs(self, labs: list[Lab]) -> None:
+        taken, late = send_labs(self._session, labs)
         self._labs, self._late = self._labs + taken, self._late + late
 
     def _send(self, u: Floats, y: Floats, t: NDArray[Any] | None, lines: Whole | None) -> None:
@@ -199,7 +204,9 @@ class Sender:
             lines = ", ".join(map(str, rows.lines)) + (" and more" if rows.count > len(rows.lines) else "")
             click.echo(f"Left out {counted(rows.count, 'row')} ({reason}): line{'s' * (rows.count > 1)} {lines}")
         if self._labs:
-            click.echo(f"Added {counted(self._labs, 'late result')} to samples that were stored without them.")
+            click.echo(
+                f"Added {counted(self._labs, 'late result')} to stored samples, which lacked them or had other values."
+            )
         if late := self._late + self._reader.late:
             click.echo(f"Left out {counted(late, 'reading')} that came too late for their samples.")
         for name, count in self._reader.unmeasured.items():

@@ -56,22 +56,32 @@ class Client:
         self,
         session_id: str | None = None,
         *,
-        inputs: Sequence[str],
-        outputs: Sequence[str],
+        inputs: Sequence[str] | None = None,
+        outputs: Sequence[str] | None = None,
+        source: str | None = None,
         sample_time: float | None = None,
+        lateness: float | None = None,
         lags: Mapping[str, Sequence[int]] | None = None,
         ranges: Mapping[str, Sequence[float]] | None = None,
         seed: int | None = None,
         model: Model | Mapping[str, Any] | str | None = None,
         exist_ok: bool = False,
     ) -> Session:
-        """With `exist_ok`, a session that has this id and these signals is opened as it is."""
-        if isinstance(inputs, str) or isinstance(outputs, str):
+        """With `exist_ok`, a session that has this id and these signals is opened as it is.
+
+        With a `source`, it first learns that session's stored samples, and takes from it whatever is left out.
+        """
+        if source is not None:
+            known = self.session(source)
+            inputs, outputs = known.inputs if inputs is None else inputs, known.outputs if outputs is None else outputs
+        if inputs is None or outputs is None or isinstance(inputs, str) or isinstance(outputs, str):
             raise ValueError("inputs and outputs must be lists of names")
         body = {
+            "source": source and _checked(source),
             "inputs": list(inputs),
             "outputs": list(outputs),
             "sample_time": sample_time,
+            "lateness": lateness,
             "lags": lags and {name: [int(lag) for lag in used] for name, used in lags.items()},
             "ranges": ranges and {name: [float(end) for end in ends] for name, ends in ranges.items()},
             "seed": seed,
@@ -88,8 +98,10 @@ class Client:
     ) -> Session:
         # With an id chosen here, a repeated request cannot make a second session.
         body["id"] = session_id = uuid.uuid4().hex if session_id is None else _checked(session_id)
+        derived = bool(body.get("source"))
+        waiting = {"timeout": self._transport.patient} if derived else {}
         try:
-            if content := self._transport.change("POST", "/v1/sessions", body, repeated=409):
+            if content := self._transport.change("POST", "/v1/sessions", body, repeated=409, **waiting):
                 return Session(self._transport, decode(sessions.Session, content))
         except ConflictError:
             if not exist_ok:
@@ -97,7 +109,7 @@ class Client:
         session = self.session(session_id)
         # After a lost reply, a session that holds samples was there before.
         if (session.inputs, session.outputs) == signals and (
-            exist_ok or session.info.first_offset == session.next_offset
+            exist_ok or derived or session.info.first_offset == session.next_offset
         ):
             return session
         detail = f"session {session_id!r} exists, with inputs {session.inputs} and outputs {session.outputs}"

@@ -77,7 +77,7 @@ def to_arrays(*parts: Mapping[str, Sequence[float | None]]) -> Arrays:
     return {name: np.concatenate([np.array(part[name], np.float64) for part in parts]) for name in parts[0]}
 
 
-def _times(t: NDArray[Any]) -> list[Any]:
+def spell_times(t: NDArray[Any]) -> list[Any]:
     if t.dtype.kind == "M":
         # Each time is spelled alike in any batch, so that a retry matches what is stored.
         text = np.datetime_as_string(t, "s").astype(object)
@@ -114,5 +114,5 @@ class Batch:
         for start in range(0, count, step):
             rows = slice(start, start + step)
             message = {"offset": offset + start, "u": to_lists(u, rows), "y": to_lists(y, rows)}
-            message |= {"t": _times(t[0][rows]) if t else None, "restart": bool(self.restart) and start == 0}
+            message |= {"t": spell_times(t[0][rows]) if t else None, "restart": bool(self.restart) and start == 0}
             yield message, min(step, count - start)

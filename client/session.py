@@ -1,22 +1,27 @@
 """One session's routes."""
 
+import logging
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import httpx
 from numpy.typing import NDArray
 
+from livesysid.client import readings
 from livesysid.client.columns import Arrays, Batch, Signals, count_rows, to_arrays, to_columns, to_lists
 from livesysid.client.errors import ServiceError
+from livesysid.client.readings import Tags, Time, time_text
 from livesysid.client.results import Forecast, Samples
 from livesysid.client.stream import Pipeline
 from livesysid.client.transport import Transport
 from livesysid.schema import forecasts, limits, sessions
+from livesysid.schema.exclusions import Exclusion, ExclusionList
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
-from livesysid.schema.samples import Acknowledgement, Measured, SamplePage
+from livesysid.schema.readings import IntakeReport, Receipt
+from livesysid.schema.samples import Advised, Measured, SamplePage
 from livesysid.schema.sessions import Retrained, RetrainList, RunningRetrain, SnapshotInfo, SnapshotList
 from livesysid.schema.snapshot import Snapshot
 
@@ -24,6 +29,11 @@ REQUEST_VALUES = limits.VALUES // 8
 """Well below the limit, so that a wide session answers long before the timeout."""
 
 History = tuple[Signals, Signals]
+log = logging.getLogger(__name__)
+
+
+def _between(since: Time | None, until: Time | None) -> dict[str, Any]:
+    return {name: time_text(time) for name, time in (("from", since), ("to", until)) if time is not None}
 
 
 class Session:
@@ -37,6 +47,8 @@ class Session:
         """The spec and the state, as last read."""
         self.next_offset = info.next_offset
         """The offset that the next sample gets."""
+        self.warning: str | None = None
+        """What the service last found wrong with the rows' times. The first is also logged."""
 
     def __repr__(self) -> str:
         return f"<Session {self.id}: {self.inputs} -> {self.outputs}, next_offset={self.next_offset}>"
@@ -69,16 +81,46 @@ class Session:
         predicted: list[Mapping[str, Sequence[float | None]]] = [dict.fromkeys(self.outputs, ())]
         for message, count in Batch(u, y, t, restart).messages(self.inputs, self.outputs, first, REQUEST_VALUES):
             try:
-                reply = self._transport.call(Acknowledgement, "POST", f"{self._path}/samples", message)
+                reply = self._transport.call(Advised, "POST", f"{self._path}/samples", message)
             except ServiceError as error:
                 if end > first:
                     error.row = None if error.row is None else error.row + end - first
                     error.add_note(f"The first {end - first} rows are stored. The service counts from the next.")
                 raise
             predicted.append(reply.predicted)
+            self.note(reply)
             end += count
         self.next_offset = end
         return to_arrays(*predicted)
+
+    def note(self, reply: Advised) -> None:
+        if reply.warning and not self.warning:
+            log.warning("Session %s: %s", self.id, reply.warning)
+        self.warning = reply.warning or self.warning
+
+    def send_readings(self, tags: Tags | None = None, *, flush: bool = False, restart: bool = False) -> Receipt:
+        """Stores readings, such as `{"temp": (times, values)}`. The same call can be made again after any error."""
+        bodies = readings.requests(tags or {}, bool(flush), bool(restart))
+        receipt = readings.joined([self._transport.call(Receipt, "POST", f"{self._path}/readings", b) for b in bodies])
+        self.next_offset = receipt.next_offset
+        return receipt
+
+    def intake(self) -> IntakeReport:
+        """How far the readings have come, and what became of them."""
+        return self._transport.call(IntakeReport, "GET", f"{self._path}/readings")
+
+    def exclude(self, start: Time, stop: Time, reason: str | None = None) -> Exclusion:
+        """Marks a stretch as bad, and waits until it is unlearned. An integer is an offset, and all else a time."""
+        ends = [int(end) if isinstance(end, Integral) else time_text(end) for end in (start, stop)]
+        body, timeout = {"start": ends[0], "stop": ends[1], "reason": reason}, self._transport.patient
+        return self._transport.call(Exclusion, "POST", f"{self._path}/exclusions", body, timeout=timeout)
+
+    def exclusions(self) -> list[Exclusion]:
+        return self._transport.call(ExclusionList, "GET", f"{self._path}/exclusions").exclusions
+
+    def delete_exclusion(self, exclusion: int) -> None:
+        path = f"{self._path}/exclusions/{int(exclusion)}"
+        self._transport.change("DELETE", path, None, repeated=404, timeout=self._transport.patient)
 
     def stream(self, batches: Iterable[Batch | History], *, window: int = 64) -> Iterator[Arrays]:
         """Learns over a WebSocket, up to `window` batches ahead of their predictions, which it yields in order."""
@@ -90,12 +132,20 @@ class Session:
         body = {"offset": int(offset), "y": to_lists(to_columns(y, self.outputs, "y", partial=True))}
         return self._transport.call(Measured, "POST", f"{self._path}/measurements", body).learned
 
-    def samples(self, start: int | None = None, limit: int | None = None) -> Samples:
-        """Stored samples: by default, all of them."""
+    def samples(
+        self,
+        start: int | None = None,
+        limit: int | None = None,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> Samples:
+        """Stored samples: by default, all of them. A sample at `since` is among them, and one at `until` is not."""
         pages: list[SamplePage] = []
         left = 2**53 if limit is None else limit
         while True:
             params = {"limit": min(left, limits.BATCH)} | ({} if start is None else {"start": start})
+            params |= _between(since, until)
             pages.append(page := self._transport.call(SamplePage, "GET", f"{self._path}/samples", params=params))
             count = len(page.y[self.outputs[0]])
             start, left = page.start + count, left - count
@@ -111,8 +161,17 @@ class Session:
             restarts=[offset for p in pages for offset in p.restarts],
         )
 
-    def download_csv(self, path: str | PathLike[str], start: int | None = None, limit: int | None = None) -> None:
+    def download_csv(
+        self,
+        path: str | PathLike[str],
+        start: int | None = None,
+        limit: int | None = None,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> None:
         params = {name: value for name, value in (("start", start), ("limit", limit)) if value is not None}
+        params |= _between(since, until)
 
         def attempt() -> None:
             address = f"{self._path}/samples.csv"
@@ -198,7 +257,7 @@ class Session:
     def retrain(self, passes: int = 1, *, idempotency_key: str | None = None) -> Retrained:
         """More passes over the stored samples. It waits as long as they take."""
         headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
-        timeout = httpx.Timeout(self._transport.timeout, read=None)
+        timeout = self._transport.patient
         path = f"{self._path}/retrain"
         return self._transport.call(Retrained, "POST", path, {"passes": int(passes)}, headers=headers, timeout=timeout)
 

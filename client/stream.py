@@ -14,7 +14,7 @@ from livesysid.client.columns import Arrays, Batch, to_arrays
 from livesysid.client.errors import ServiceError, unreachable
 from livesysid.client.transport import Transport, encode, refusal
 from livesysid.schema import limits
-from livesysid.schema.samples import Acknowledgement
+from livesysid.schema.samples import Advised
 
 MESSAGE_VALUES = limits.MESSAGE // 64
 """A value takes at most 40 bytes, and the rest leaves room for the names."""
@@ -27,6 +27,8 @@ class Sender(Protocol):
     outputs: list[str]
     next_offset: int
 
+    def note(self, reply: Advised) -> None: ...
+
 
 class Pipeline(AbstractContextManager["Pipeline"]):
     def __init__(self, transport: Transport, path: str) -> None:
@@ -36,7 +38,7 @@ class Pipeline(AbstractContextManager["Pipeline"]):
         self._open = ExitStack()
         self._unsent: deque[bytes] = deque()
         self._unanswered: deque[bytes] = deque()
-        self._answers: deque[Acknowledgement] = deque()
+        self._answers: deque[Advised] = deque()
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
@@ -52,8 +54,10 @@ class Pipeline(AbstractContextManager["Pipeline"]):
         def answered() -> Iterator[Arrays]:
             while pending and len(self._answers) >= pending[0][0]:
                 parts, session.next_offset = pending.popleft()
-                answers = [self._answers.popleft().predicted for _ in range(parts)]
-                yield to_arrays(dict.fromkeys(session.outputs, ()), *answers)
+                answers = [self._answers.popleft() for _ in range(parts)]
+                for answer in answers:
+                    session.note(answer)
+                yield to_arrays(dict.fromkeys(session.outputs, ()), *(answer.predicted for answer in answers))
 
         def finished(ahead: int) -> Iterator[Arrays]:
             """Waits until at most this many batches are on their way."""
@@ -123,7 +127,7 @@ class Pipeline(AbstractContextManager["Pipeline"]):
                 raise
             return False
         try:
-            self._answers.append(Acknowledgement.model_validate_json(content, extra="ignore"))
+            self._answers.append(Advised.model_validate_json(content, extra="ignore"))
         except ValidationError:
             raise refusal(500, content) from None
         return True

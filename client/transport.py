@@ -87,6 +87,8 @@ class Transport:
         self.url = str(address.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
         self.authorization = {"Authorization": f"Bearer {api_key.strip()}"} if api_key else {}
         self.timeout = timeout
+        self.patient = httpx.Timeout(timeout, read=None)
+        """For a request that learns all stored samples before it is answered."""
         self.retry_for = retry_for
         # Loading the certificates takes a tenth of a second, and plain HTTP has no use for them.
         self.tls = _trust() if address.scheme == "https" else None
@@ -138,7 +140,9 @@ class Transport:
         """For a request that does the same however often it arrives."""
         return decode(kind, self.retry(lambda: self.once(method, path, body, **request)))
 
-    def change(self, method: str, path: str, body: dict[str, Any] | None, *, repeated: int) -> bytes | None:
+    def change(
+        self, method: str, path: str, body: dict[str, Any] | None, *, repeated: int, **request: Any
+    ) -> bytes | None:
         """For a request that is refused with the status `repeated` the second time that it arrives.
 
         None means that an earlier attempt, whose reply was lost, seems to have done the work.
@@ -149,7 +153,7 @@ class Transport:
             doubts.append(not _never_arrived(error))
 
         try:
-            return self.retry(lambda: self.once(method, path, body), note)
+            return self.retry(lambda: self.once(method, path, body, **request), note)
         except ServiceError as error:
             if error.status == repeated and any(doubts):
                 return None

@@ -10,7 +10,7 @@ from livesysid.core.errors import InputError
 from livesysid.core.insight.diagnostics import diagnostics
 from livesysid.core.insight.linearize import linearize
 from livesysid.core.insight.rules import rules
-from livesysid.core.jit import Floats
+from livesysid.core.jit import Floats, Table
 from livesysid.core.runtime import snapshots
 from livesysid.core.runtime.engine import NO_GAPS, Engine
 from livesysid.core.runtime.feeding import feed, has_work_within
@@ -18,6 +18,7 @@ from livesysid.core.runtime.forecast import Forecast, forecast
 from livesysid.core.runtime.loop import BREAK
 from livesysid.core.runtime.plan import plan_for
 from livesysid.core.runtime.replay import adopt, learn_late
+from livesysid.core.runtime.revising import Revision, withdraw
 from livesysid.schema import limits
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
 from livesysid.schema.snapshot import Snapshot
@@ -70,6 +71,12 @@ class Identifier:
         """The snapshot in a compact binary form."""
         return snapshots.to_bytes(self._engine)
 
+    def blank(self, next_offset: int = 0) -> Self:
+        """A model of the same spec that has learned nothing, and that numbers its samples from this offset."""
+        engine = Engine.blank(self._engine.plan)
+        engine.clock.next_offset = next_offset
+        return self._of(engine)
+
     def copy(self) -> Self:
         return self._of(self._engine.copy())
 
@@ -91,6 +98,15 @@ class Identifier:
         """The memory that the model holds."""
         engine = self._engine
         return sum(array.nbytes for part in (*engine.parts, *engine.plan.wirings) for array in part)
+
+    @property
+    def longest_gap(self) -> int:
+        """The most periods without a sample that the model fills. More are a break."""
+        return self._engine.plan.depth
+
+    def gaps(self, t: Any) -> Table:
+        """How many periods the model fills before each of these times."""
+        return np.maximum(as_gaps(t, len(t), self.spec.sample_time, None, self.longest_gap)[0], 0)
 
     def is_quick(self, rows: int, t: Any = None) -> bool:
         """Whether learning or forecasting this many rows takes less than about a millisecond.
@@ -173,6 +189,32 @@ class Identifier:
         if other.spec is not self.spec and other.spec != self.spec:
             raise InputError("snapshot", "belongs to a model with another spec")
         adopt(self._engine, other._engine)
+
+    def revise(self, behind: Any, output: Any, value: Any, previous: Any) -> None:
+        """Gives, corrects or withdraws outputs of any age. Each argument has an entry for each value.
+
+        `behind` counts periods back from the newest sample, with those that `gaps` fills. `output` is an index.
+        `previous` is what the model was given before. NaN is no value, so as a `value` it withdraws.
+        """
+        engine, numbers = (
+            self._engine,
+            (as_array(name, x, [name])[:, 0] for name, x in (("value", value), ("previous", previous))),
+        )
+        given = Revision(np.array(behind, np.int64, ndmin=1), np.array(output, np.int64, ndmin=1), *numbers)
+        if len(set(map(len, given))) > 1 or (given.behind < 0).any():
+            raise InputError("behind", "needs an entry for each value, and none below 0")
+        if not np.isin(given.output, range(len(self.spec.outputs))).all():
+            raise InputError("output", f"must count the outputs {self.spec.outputs} from 0")
+        check_size("y", np.column_stack(given[2:]), ["value", "previous"])
+        given = given.where(given.ticks(engine) >= 0)
+        withdraw(engine, given)
+        new, marks = given.where(~np.isnan(given.value)), engine.stream.recent_marks
+        offsets = np.where(new.behind <= limits.LATE, marks["offset"][new.ticks(engine) % len(marks)], -1)
+        if (near := offsets >= 0).any():
+            first = int(offsets[near].min())
+            y = np.full((offsets.max() + 1 - first, len(self.spec.outputs)), np.nan)
+            y[offsets[near] - first, new.output[near]] = new.value[near]
+            self.measure(first, y)
 
     def _after(self, history: History | None) -> Engine:
         if history is None:

@@ -1,8 +1,9 @@
 """From a request's JSON to readings, and from an outcome to the reply."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
@@ -60,8 +61,8 @@ def _moment(text: str, field: str, row: int) -> datetime:
     raise ReadingError(field, "must be seconds, or ISO 8601 such as 2026-03-01T12:00:00Z", row)
 
 
-def receipt(outcome: Outcome, next_offset: int, predicted: Mapping[str, Sequence[float | None]]) -> Receipt:
-    """NaN may stand in `predicted`, and becomes null when the message is written."""
+def receipt(outcome: Outcome, next_offset: int, t: Any, predicted: dict[str, Any]) -> Receipt:
+    """The columns may be arrays, whose NaN becomes null when the message is written."""
     return Receipt.model_construct(
         next_offset=next_offset,
         accepted=outcome.accepted,
@@ -71,6 +72,6 @@ def receipt(outcome: Outcome, next_offset: int, predicted: Mapping[str, Sequence
         ahead=outcome.sampler.ahead,
         gaps=outcome.gaps,
         breaks=outcome.breaks,
-        t=outcome.samples.t.tolist(),
-        predicted={name: list(column) for name, column in predicted.items()},
+        t=t,
+        predicted=predicted,
     )

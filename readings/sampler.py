@@ -23,7 +23,6 @@ from livesysid.readings.series import (
     microseconds,
 )
 from livesysid.schema import limits
-from livesysid.schema.readings import LAB_AGE, OPEN_READINGS
 
 LEAP = 3
 """One reading may move time on by `lateness` and this many periods."""
@@ -123,6 +122,11 @@ class Sampler:
         """How many readings are held back because their clock may be wrong."""
         return int((self.waiting.t > self.clock.newest).sum()) if self.clock.newest != NEVER else 0
 
+    @property
+    def unlearned(self) -> int:
+        """How many readings wait in open periods, apart from those that are ahead."""
+        return int((self.grid.periods(self.waiting) >= self.open).sum()) - self.ahead
+
     def after(self, first: float, last: float) -> "Sampler":
         """To go on from samples that came as rows, from time `first` to `last`. No period may be open before `last`."""
         begin, end = self.grid.nearest(microseconds([first, last])).tolist()
@@ -165,7 +169,7 @@ class Sampler:
         closed = periods < self.open
         self._check_size(periods)
 
-        is_lab = closed & ~is_input & (periods >= self.first) & (news.t >= self.clock.newest - LAB_AGE * SECOND)
+        is_lab = closed & ~is_input & (periods >= self.first) & (news.t >= self.clock.newest - limits.LAB_AGE * SECOND)
         late = int(closed.sum() - is_lab.sum())
         leap = 2**62 if trusted else round(grid.lateness * SECOND + LEAP * grid.period)
         clock = self.clock.advanced(news[~closed], leap, flush=flush)
@@ -207,7 +211,7 @@ class Sampler:
             due = max(due, int(self.grid.containing(newest - round(self.grid.lateness * SECOND))))
             if flush:
                 due = int(np.max(periods[self.waiting.t <= newest] + 1, initial=due))
-        if (excess := len(periods) - self.grid.inputs - OPEN_READINGS) > 0:
+        if (excess := len(periods) - self.grid.inputs - limits.OPEN_READINGS) > 0:
             due = max(due, int(np.partition(periods, excess)[excess]) + 1)
         return due
 
@@ -249,5 +253,8 @@ class Sampler:
         before = grid.output_means(known, periods)
         after = grid.output_means(Readings.joined(known, results).settled(), periods)
         changed = ~alike(before, after)
+        # A null also withdraws a value that came as a row, which is not among the readings.
+        cells = np.searchsorted(periods, grid.periods(results)), results.signal - grid.inputs
+        changed[cells] |= np.isnan(after[cells])
         rows, outputs = np.nonzero(changed)
         return LabResults(grid.start(periods[rows]) / SECOND, outputs, after[changed], before[changed])

@@ -29,6 +29,12 @@ VALUES = 2_000_000
 PASSES = 1_000
 LATE = 1_000
 """How many sample periods behind the newest sample a measurement may arrive."""
+LAB_AGE = 30 * 86_400
+"""How many seconds behind the newest reading a lab result may lie."""
+OPEN_READINGS = 100_000
+"""Readings that may wait in a session's open periods. Beyond it, the oldest periods close early."""
+EXCLUSIONS = 1_000
+"""Bad stretches of one session."""
 BODY = 64 * 2**20
 """Bytes in one request."""
 MESSAGE = 4 * 2**20

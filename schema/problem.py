@@ -11,6 +11,7 @@ class ProblemType(StrEnum):
     ID_TAKEN = "/problems/id-taken"
     OFFSET_GAP = "/problems/offset-gap"
     SAMPLES_DIFFER = "/problems/samples-differ"
+    READINGS_OPEN = "/problems/readings-open"
     NOT_MEASURED = "/problems/not-measured"
     NO_SAMPLES = "/problems/no-samples"
     RETRAIN_STOPPED = "/problems/retrain-stopped"

@@ -10,12 +10,8 @@ from livesysid.schema.samples import Column, Columns, Times
 
 LATENESS = 30.0
 """The default, in seconds. A collector that sends every 10 s can fail twice within it."""
-LAB_AGE = 30 * 86_400
-"""How many seconds behind the newest reading a lab result may lie."""
-OPEN_READINGS = 100_000
-"""Readings that may wait in a session's open periods. Beyond it, the oldest periods close early."""
 
-Lateness = Annotated[float, Strict(), Field(ge=0, le=LAB_AGE)]
+Lateness = Annotated[float, Strict(), Field(ge=0, le=limits.LAB_AGE)]
 
 
 class Series(Message):
@@ -48,7 +44,7 @@ class Receipt(Message):
     repeated: int
     """Those that the session had already."""
     late: int
-    """Inputs for periods that were closed, and outputs that are too old to be lab results."""
+    """Inputs for periods that were closed, and lab results that are too old or lie within a break."""
     lab_results: int = 0
     """Those of the accepted that gave, corrected or withdrew an output in a closed period."""
     ahead: int = 0
@@ -59,3 +55,15 @@ class Receipt(Message):
     """The time, in seconds, of each sample that this request closed."""
     predicted: Columns = Field(default_factory=dict)
     """Each such sample's prediction, made before learning from it."""
+
+
+class IntakeReport(Message):
+    newest: float | str | None
+    """The latest time that is believed."""
+    waiting: int
+    """Readings in open periods."""
+    ahead: int
+    accepted: int
+    late: int
+    skipped: int
+    """Fields of line protocol that were no signal's, or that held text. The last three count from the beginning."""

@@ -44,6 +44,11 @@ class Acknowledgement(Message):
     """Each sample's prediction, made before learning from it."""
 
 
+class Advised(Acknowledgement):
+    warning: str | None = None
+    """It is there only if the times do not keep the sample time."""
+
+
 class Measurement(Message):
     """Outputs that were null when their sample was posted."""
 

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 from pydantic import Discriminator, Field, RootModel, Strict, Tag
 
 from livesysid.schema import limits
-from livesysid.schema.base import Flag, Message, Name
+from livesysid.schema.base import Flag, Message, Name, Number, Positive
+from livesysid.schema.models import Model
+from livesysid.schema.readings import Lateness
 from livesysid.schema.snapshot import Snapshot
-from livesysid.schema.spec import Spec
+from livesysid.schema.spec import Inputs, Lags, Outputs, Spec
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 SessionId = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -23,16 +25,36 @@ class SessionFromSnapshot(Message):
     snapshot: Snapshot
 
 
+class SessionFromSource(Message):
+    """What is left out is as the source has it."""
+
+    id: SessionId | None = None
+    source: SessionId
+    """The session whose stored samples the new one learns."""
+    inputs: Inputs | None = None
+    outputs: Outputs | None = None
+    sample_time: Positive | None = None
+    lateness: Lateness | None = None
+    lags: dict[str, Lags] | None = None
+    ranges: dict[str, tuple[Number, Number]] | None = None
+    seed: Annotated[int, Strict(), Field(ge=0, lt=2**32)] | None = None
+    model: Model | None = None
+
+
 def _source(body: Any) -> str:
+    if "source" in body if isinstance(body, dict) else isinstance(body, SessionFromSource):
+        return "SessionFromSource"
     from_snapshot = "snapshot" in body if isinstance(body, dict) else isinstance(body, SessionFromSnapshot)
     return "SessionFromSnapshot" if from_snapshot else "NewSession"
 
 
-class Creation(RootModel[NewSession | SessionFromSnapshot]):
-    """A spec, or a snapshot to carry on from."""
+class Creation(RootModel[NewSession | SessionFromSnapshot | SessionFromSource]):
+    """A spec, a snapshot to carry on from, or another session to learn the samples of."""
 
     root: Annotated[
-        Annotated[NewSession, Tag("NewSession")] | Annotated[SessionFromSnapshot, Tag("SessionFromSnapshot")],
+        Annotated[NewSession, Tag("NewSession")]
+        | Annotated[SessionFromSnapshot, Tag("SessionFromSnapshot")]
+        | Annotated[SessionFromSource, Tag("SessionFromSource")],
         Discriminator(_source),
     ]
 

@@ -7,6 +7,7 @@ from pydantic import Field, Strict, model_validator
 from livesysid.schema import limits
 from livesysid.schema.base import Message, Name, Number, Positive
 from livesysid.schema.models import Auto, Model, Network
+from livesysid.schema.readings import LATENESS, Lateness
 
 Lags = Annotated[list[Annotated[int, Strict(), Field(ge=0, le=limits.LAG)]], Field(max_length=limits.LAG + 1)]
 Inputs = Annotated[list[Name], Field(max_length=limits.INPUTS)]
@@ -18,6 +19,8 @@ class Options(Message):
 
     sample_time: Positive | None = None
     """The sample period in seconds. A column `t` needs it."""
+    lateness: Lateness = LATENESS
+    """How many seconds a period waits for its readings."""
     lags: dict[str, Lags] = Field(default_factory=dict)
     """The past samples that the model may use, by signal. A signal not named gets default lags."""
     ranges: dict[str, tuple[Number, Number]] = Field(default_factory=dict)
@@ -52,6 +55,7 @@ class Spec(Options):
 class ResolvedSpec(Spec):
     """A spec with every signal's lags and every network written out, so that new defaults never change it."""
 
+    lateness: Lateness = Field(default=LATENESS, exclude_if=lambda seconds: seconds == LATENESS)
     networks: dict[str, Annotated[list[Network], Field(min_length=1, max_length=limits.MEMBERS)]]
     """Each output's networks."""
     members: dict[Name, dict[str, Any]] = Field(default_factory=dict, exclude_if=lambda members: not members)

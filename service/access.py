@@ -63,7 +63,7 @@ class Access:
         if not self._writers or _STATIC.fullmatch(path):
             return
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = _digest(key.strip()) if scheme.lower() == b"bearer" else None
+        digest = _digest(key.strip()) if scheme.lower() in (b"bearer", b"token") else None
         if digest in self._writers:
             return
         if digest not in self._readers:

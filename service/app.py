@@ -15,7 +15,7 @@ from livesysid.service.gate import Gate
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.registry import Registry
 from livesysid.service.metrics import Metrics
-from livesysid.service.routes import health, model, openapi, samples, sessions, snapshots, stream
+from livesysid.service.routes import exclusions, health, model, openapi, readings, samples, sessions, snapshots, stream
 from livesysid.service.settings import Settings
 from livesysid.service.store.database import Database
 
@@ -24,6 +24,7 @@ Learns a plant's dynamics while it runs. Create a session with your signals' nam
 and ask for forecasts. The examples build on one another, starting from **create_session**.
 
 `/v1/sessions/{id}/stream` is a WebSocket that takes the bodies of **post_samples**, and acknowledges each in turn.
+`/api/v2/write?bucket={id}` takes readings as InfluxDB line protocol.
 """
 
 
@@ -57,7 +58,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.database_name = database.name
     # The hot path is matched first, and without a router in between.
     app.router.routes += samples.hot.routes
-    routers = [module.router for module in (samples, sessions, model, snapshots, health)]
+    routers = [module.router for module in (samples, readings, exclusions, sessions, model, snapshots, health)]
     for router in routers:
         app.include_router(router)
     app.router.routes.append(stream.route)

@@ -13,6 +13,8 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.samples = self._counter("samples", "Samples learned and committed.")
+        meaning = "Readings, by what became of them."
+        self.readings = Counter("livesysid_readings", meaning, ["fate"], registry=self.registry)
         self.conflicts = self._counter("write_conflicts", "Writes that lost to another replica and were tried again.")
         self.loads = self._counter("session_loads", "Sessions rebuilt from a snapshot and the log.")
         self.evictions = self._counter("session_evictions", "Sessions that left memory to meet the budget.")

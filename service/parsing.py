@@ -14,6 +14,7 @@ from livesysid.core import InputError
 from livesysid.schema import limits
 from livesysid.schema.base import Number
 from livesysid.schema.forecasts import ForecastRequest, Origin
+from livesysid.schema.readings import ReadingBatch
 from livesysid.schema.samples import Batch, History, Measurement
 from livesysid.service.threads import give_way
 
@@ -77,10 +78,17 @@ def _in_slices(kind: type[M], body: bytes) -> M:
     for table in _tables(message):
         for name, column in table.items():
             table[name] = _column(body, *spans.pop(column[1])) if is_mark(column) else np.array(column, np.float64)
-    if isinstance(message, Batch) and message.t and is_mark(message.t):
-        if np.isnan(times := _column(body, *spans.pop(float(message.t[1])))).any():
-            raise ValueError("A time is null.")
-        message.t = times.tolist()
+    series = list(message.readings.values()) if isinstance(message, ReadingBatch) else []
+    for timed in [message] if isinstance(message, Batch) else series:
+        if timed.t and is_mark(timed.t):
+            if np.isnan(times := _column(body, *spans.pop(float(timed.t[1])))).any():
+                raise ValueError("A time is null.")
+            timed.t = times.tolist()
+    for own in series:
+        if is_mark(own.value):
+            own.value = _column(body, *spans.pop(own.value[1] or 0)).tolist()
+        if len(own.t) != len(own.value):
+            raise ValueError("A reading lacks its time or its value.")
     if spans:
         raise ValueError("A long list is not a column.")
     return message
@@ -88,7 +96,7 @@ def _in_slices(kind: type[M], body: bytes) -> M:
 
 def parse_large(kind: type[M], body: bytes) -> M:
     """For a thread. Columns come as arrays: lists take four times the memory, and the event loop would free them."""
-    if issubclass(kind, History | Measurement | Origin):
+    if issubclass(kind, History | Measurement | Origin | ReadingBatch):
         # A fault is reported from the whole body, which gives its true place.
         with suppress(ValueError):
             return _in_slices(kind, body)

@@ -35,7 +35,7 @@ _STATUS: dict[type[Exception], int] = {
     errors.LockedError: 503,
     errors.NewerReleaseError: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 EXPECTED: tuple[type[Exception], ...] = (
     *_STATUS,
     ClientDisconnect,
@@ -47,7 +47,7 @@ EXPECTED: tuple[type[Exception], ...] = (
 
 _BOUNDS = {"less_than", "less_than_equal", "greater_than", "greater_than_equal"}
 # Pydantic names the branch of a union in an error's path. The user wrote no such key.
-_SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapshot"}
+_SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapshot", "SessionFromSource"}
 _BRANCHES = {
     "model": {"auto", "hfnn", "fnn", "dafm", "arx"},
     "learner": {"gradient", "stable", "kalman"},
@@ -108,7 +108,7 @@ def describe(error: Exception) -> Problem:
 
 def respond(error: Exception) -> Response:
     problem = describe(error)
-    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
+    headers = error.headers if isinstance(error, HTTPException) else HEADERS.get(problem.status)
     return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, MEDIA_TYPE)
 
 

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from livesysid.schema.forecasts import Path
+from livesysid.schema.readings import Receipt
 from livesysid.schema.samples import Acknowledgement
 from livesysid.service import budget
 from livesysid.service.budget import BYTES_PER_VALUE, Claim
@@ -74,7 +75,7 @@ def count(*tables: Mapping[str, Sized]) -> int:
     return sum(len(column) for columns in tables for column in columns.values())
 
 
-def short_acknowledgement(message: Acknowledgement) -> bytes:
+def short_acknowledgement(message: Acknowledgement | Receipt) -> bytes:
     return _json(vars(message))
 
 
@@ -120,7 +121,7 @@ class Replier:
         self.expect(values)
         return _LargeReply(await self._threads.run(pieces, message), self._claim)
 
-    async def acknowledge(self, message: Acknowledgement, values: int) -> Response:
+    async def acknowledge(self, message: Acknowledgement | Receipt, values: int) -> Response:
         """It is never refused. It has no more values than its request had, whose share it takes over."""
         if values <= FEW_VALUES:
             return Response(short_acknowledgement(message), media_type=JSON)

@@ -77,6 +77,7 @@ def upgrade() -> None:
         sa.Column("start", sa.BigInteger, nullable=False),
         sa.Column("stop", sa.BigInteger, nullable=False),
         sa.Column("cells", sa.LargeBinary, nullable=False),
+        sa.Column("places", sa.LargeBinary, nullable=False),
         sa.Column("checksum", sa.BigInteger, nullable=False),
         sqlite_with_rowid=False,
     )

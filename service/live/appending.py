@@ -7,8 +7,9 @@ import numpy as np
 from livesysid.core import InputError
 from livesysid.schema import limits
 from livesysid.schema.problem import ProblemType
-from livesysid.schema.samples import Acknowledgement, Batch
+from livesysid.schema.samples import Acknowledgement, Advised, Batch
 from livesysid.service.errors import ConflictError, GoneError, NotFoundError
+from livesysid.service.live import intake, pace
 from livesysid.service.live.batches import Floats, Table, as_table, by_name
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
@@ -27,13 +28,15 @@ class Appended(NamedTuple):
     """The session's `next_offset` before it."""
     outputs: list[str]
     predicted: Floats
+    warning: str | None = None
 
     def acknowledge(self, first: int, stop: int) -> Acknowledgement:
         """For some of the batch's rows."""
-        return Acknowledgement.model_construct(
+        reply = Acknowledgement.model_construct(
             next_offset=max(self.previous_offset, self.start + stop),
             predicted=by_name(self.outputs, self.predicted[first:stop]),
         )
+        return Advised.model_construct(**vars(reply), warning=self.warning) if self.warning else reply
 
 
 async def append(session: LiveSession, batch: Batch, key: int | None = None) -> Appended:
@@ -52,19 +55,25 @@ async def _append(state: State, batch: Batch, key: int | None) -> Appended:
     table = await state.backend.work.run_unless(small, as_table, state.model, batch)
     start = head.next_offset if batch.offset is None else batch.offset
     if start == head.next_offset:
+        times = pace.recent_times(state, table.t, table.restart)
         predicted = await _learn_and_commit(state, table)
     else:
+        times = pace.recent_times(state, table.t, restart=True)
         predicted = await _stored_predictions(state, start, table)
         if (known := len(predicted)) < len(table.y):
             try:
                 predicted = np.concatenate([predicted, await _learn_and_commit(state, table.after(known))])
             except InputError as error:
                 raise InputError(error.field, error.message, None if error.row is None else error.row + known) from None
-    return Appended(start, head.next_offset, outputs, predicted)
+    warning = None if times is None else pace.warning(state, times, start + len(predicted))
+    return Appended(start, head.next_offset, outputs, predicted, warning)
 
 
 async def _learn_and_commit(state: State, table: Table) -> Floats:
     backend, rows = state.backend, len(table.y)
+    if state.model.spec.sample_time and await intake.has_open_periods(state):
+        advice = 'Readings wait in open periods, which rows would pass over. Post {"flush": true} to /readings first.'
+        raise ConflictError(ProblemType.READINGS_OPEN, advice)
     lesson, predicted = await state.learn(
         lambda model: model.learn(table.u, table.y, table.t, table.restart),
         backend.threads_for(_periods(table, state.model.spec.sample_time)),
@@ -111,8 +120,10 @@ async def _stored_predictions(state: State, start: int, table: Table) -> Floats:
         )
     old, spec = (await state.read(start, start + len(table.y))).records, state.model.spec
     new = _records(state, table, np.full_like(table.y, np.nan))[: len(old)]
-    # The first posting held null where a late measurement has since been filled in.
-    new["y"] = np.where(old["late"] & np.isnan(new["y"]), old["y"], new["y"])
+    if old["late"].any():
+        # The first posting held another value, or null, where a late one has since been filled in.
+        posted = await state.backend.database.read(samples.as_posted, head, state.layout, start, start + len(old))
+        new["y"] = np.where(old["late"] & (np.isnan(new["y"]) | (new["y"] == posted.records["y"])), old["y"], new["y"])
     fields = {"u": [f"u.{name}" for name in spec.inputs], "y": [f"y.{name}" for name in spec.outputs]}
     for field, names in (fields | {"t": ["t"], "restart": ["restart"]}).items():
         differs = (old[field] != new[field]) & ~(np.isnan(old[field]) & np.isnan(new[field]))

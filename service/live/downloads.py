@@ -20,30 +20,40 @@ from livesysid.service.live.session import LiveSession
 from livesysid.service.store import heads, samples, sessions, snapshots
 from livesysid.service.store.heads import Head
 from livesysid.service.store.samples import Samples
+from livesysid.service.store.timeline import Timeline
 
 CSV_VALUES = 20_000
 """Values in one piece of a CSV download."""
+
+
+Times = tuple[str | None, str | None]
+"""Samples from one time, and before another."""
 
 
 class _Read(NamedTuple):
     head: Head
     spec: Spec
     samples: Samples
+    stop: int
+    """Where the samples that were asked for end."""
 
 
-def _read(connection: Connection, id: str, start: int, limit: int, values: int) -> _Read:
+def _read(connection: Connection, id: str, start: int, limit: int, values: int, times: Times = (None, None)) -> _Read:
     head, spec = sessions.head_and_spec(connection, id)
-    start = max(start, head.first_offset)
-    stop = start + min(limit, values // (len(spec.inputs) + 2 * len(spec.outputs)))
-    return _Read(head, spec, samples.read(connection, head, samples.layout_of(spec), start, stop))
+    layout = samples.layout_of(spec)
+    first, end = Timeline(connection, head, layout).span(*times)
+    start = max(start, first)
+    end = min(end, start + limit)
+    stop = min(end, start + values // (len(spec.inputs) + 2 * len(spec.outputs)))
+    return _Read(head, spec, samples.read(connection, head, layout, start, stop), end)
 
 
 def _times(found: Samples) -> list[float | str]:
     return [stamp or seconds for stamp, seconds in zip(found.stamps, found.records["t"].tolist(), strict=True)]
 
 
-def _page(connection: Connection, id: str, start: int, limit: int) -> SamplePage:
-    head, spec, found = _read(connection, id, start, limit, limits.VALUES)
+def _page(connection: Connection, id: str, start: int, limit: int, times: Times) -> SamplePage:
+    head, spec, found, _ = _read(connection, id, start, limit, limits.VALUES, times)
     records = found.records
     return SamplePage.model_construct(
         start=found.start,
@@ -56,10 +66,10 @@ def _page(connection: Connection, id: str, start: int, limit: int) -> SamplePage
     )
 
 
-async def page(session: LiveSession, start: int, limit: int) -> SamplePage:
+async def page(session: LiveSession, start: int, limit: int, times: Times) -> SamplePage:
     backend = session.backend
     backend.database.refuse_if_away()
-    return await backend.work.run(lambda: backend.database.reading(_page, session.id, start, limit))
+    return await backend.work.run(lambda: backend.database.reading(_page, session.id, start, limit, times))
 
 
 def _as_text(name: str) -> str:
@@ -88,17 +98,16 @@ def _rows(spec: Spec, found: Samples) -> str:
     return text.getvalue()
 
 
-async def as_csv(session: LiveSession, start: int, limit: int) -> AsyncIterator[str]:
+async def as_csv(session: LiveSession, start: int, limit: int, times: Times) -> AsyncIterator[str]:
     """The first piece is read at once, so that a refusal still comes before the reply begins."""
     backend = session.backend
-    head, spec, first = await backend.database.read(_read, session.id, start, limit, CSV_VALUES)
-    stop = min(first.start + limit, head.next_offset)
+    head, spec, first, stop = await backend.database.read(_read, session.id, start, limit, CSV_VALUES, times)
 
     async def pieces() -> AsyncIterator[str]:
         yield _header(spec) + await backend.work.run(_rows, spec, first)
         at = first.stop
         while at < stop:
-            now, _, found = await backend.database.read(_read, session.id, at, stop - at, CSV_VALUES)
+            now, _, found, _ = await backend.database.read(_read, session.id, at, stop - at, CSV_VALUES)
             if now.session != head.session or found.start != at:
                 raise GoneError("The samples were removed during the download.")
             yield await backend.work.run(_rows, spec, found)

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from livesysid.core import Identifier, InputError, TooNewError
 from livesysid.service.errors import DamagedError, NewerReleaseError
+from livesysid.service.live.batches import Floats
 from livesysid.service.store import heads, late, samples, sessions, snapshots
 from livesysid.service.store.database import Database
 from livesysid.service.store.heads import Head
@@ -39,27 +40,37 @@ def runs(records: Records) -> list[Records]:
     return [records[start:stop] for start, stop in pairwise([0, *cuts, len(records)]) if start < stop]
 
 
-def learn_run(model: Identifier, run: Records, restart: bool = False) -> None:
+def learn_run(model: Identifier, run: Records, restart: bool = False) -> Floats:
     # Fields of packed records are unaligned, and the kernels are compiled for aligned arrays.
     t = None if np.isnan(run["t"][0]) else run["t"].copy()
     try:
-        model.learn(run["u"].copy(), run["y"].copy(), t, restart or bool(run["restart"][0]))
+        return model.learn(run["u"].copy(), run["y"].copy(), t, restart or bool(run["restart"][0]))
     except InputError as error:
         raise DamagedError("Some stored samples are damaged: they hold what no request could have sent.") from error
 
 
-def _learn_late(model: Identifier, entry: late.Entry) -> None:
+def learn_late(model: Identifier, entry: late.Entry) -> None:
     model.learning = entry.learning
     try:
-        model.measure(entry.start, entry.values(len(model.spec.outputs)))
+        if entry.places:
+            cells, places = np.frombuffer(entry.cells, late.CELL), np.frombuffer(entry.places, late.PLACE)
+            learned = places["behind"] != late.NOT_LEARNED
+            cells, places = cells[learned], places[learned]
+            model.revise(places["behind"], cells["output"], cells["value"], places["previous"])
+        else:
+            model.measure(entry.start, entry.values(len(model.spec.outputs)))
     except InputError as error:
         raise DamagedError(f"The late values from offset {entry.start} do not fit their samples.") from error
 
 
-def _learn_all(model: Identifier, records: Records) -> None:
+def learn_all(model: Identifier, records: Records, predicted: Floats | None = None) -> None:
+    """`predicted` is filled in."""
+    done = 0
     for run in runs(records):
         model.learning = not run["frozen"][0]
-        learn_run(model, run)
+        found, done = learn_run(model, run), done + len(run)
+        if predicted is not None:
+            predicted[done - len(run) : done] = found
 
 
 def _page(
@@ -86,10 +97,10 @@ def replay(database: Database, head: Head, model: Identifier, last_late: int) ->
         if not (len(records) or entries):
             raise DamagedError("This session's late values came after samples that are missing.")
         for entry in entries:
-            _learn_all(model, records[model.next_offset - start : entry.next_offset - start])
-            _learn_late(model, entry)
+            learn_all(model, records[model.next_offset - start : entry.next_offset - start])
+            learn_late(model, entry)
             last_late = entry.number
-        _learn_all(model, records[model.next_offset - start :])
+        learn_all(model, records[model.next_offset - start :])
     model.learning = head.learning
 
 

@@ -17,6 +17,7 @@ from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
 from livesysid.service.store import heads, removal, sessions, snapshots
 from livesysid.service.store.heads import Head
+from livesysid.service.store.readings import Intake
 
 WORTH_SAVING = 0.02
 """Seconds of replay that make it cheaper to snapshot a session as it leaves memory."""
@@ -96,6 +97,7 @@ class Registry:
         with self.use(id) as session:
             if session.users == 1:
                 session.state = State(backend, head, model)
+                session.state.intake = Intake(head.session)
         return description
 
     async def delete(self, session: LiveSession) -> None:

@@ -25,6 +25,7 @@ class LiveSession:
         self.users = 0
         self.counted_bytes = 0
         self.retraining = asyncio.Lock()
+        self.excluding = asyncio.Lock()
         self.retrains: dict[object, tuple[asyncio.Task[Retrained], set[asyncio.Task[None]]]] = {}
         """By key, each retrain that has been asked for here, and the clients that wait for it."""
         self.copies = asyncio.Semaphore(COPIES)

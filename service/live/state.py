@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+import numpy as np
 from sqlalchemy import Connection
 
 from livesysid.core import Identifier, InputError
@@ -14,9 +15,10 @@ from livesysid.service.errors import ServiceError, StaleError
 from livesysid.service.live import recovery
 from livesysid.service.live.backend import Backend
 from livesysid.service.store import heads, samples, snapshots
-from livesysid.service.store.appends import Append
+from livesysid.service.store.appends import Also, Append
 from livesysid.service.store.heads import Head
 from livesysid.service.store.late import Entry
+from livesysid.service.store.readings import Intake
 from livesysid.service.store.samples import Block, Samples
 from livesysid.service.threads import Threads
 
@@ -61,12 +63,16 @@ class State:
         self.replay_seconds = 0.0
         self.pinned: tuple[int, Identifier] | None = None
         """The saved snapshot that was last asked for."""
+        self.intake: Intake | None = None
+        """The open periods, once they have been read for this head."""
+        self.times = -1, np.empty(0)
+        """An offset, and the times of the rows before it."""
         networks = sum(map(len, model.spec.networks.values()))
         self._model_bytes = model.nbytes + OVERHEAD + NETWORK_OVERHEAD * networks
 
     @property
     def nbytes(self) -> int:
-        return self._model_bytes * (2 if self.pinned else 1)
+        return self._model_bytes * (2 if self.pinned else 1) + (len(self.intake.sampler) if self.intake else 0)
 
     @property
     def unsaved(self) -> int:
@@ -83,7 +89,7 @@ class State:
     def replay(self, head: Head, last_late: int) -> None:
         began, self.ahead = time.thread_time(), True
         recovery.replay(self.backend.database, head, self.model, last_late)
-        self.head, self.ahead, self.pinned = head, False, None
+        self.head, self.ahead, self.pinned, self.intake = head, False, None, None
         self.replay_seconds += time.thread_time() - began
 
     async def is_current(self) -> bool:
@@ -116,7 +122,12 @@ class State:
             raise
 
     async def commit(
-        self, lesson: Lesson, head: Head, blocks: Sequence[Block] = (), entries: Sequence[Entry] = ()
+        self,
+        lesson: Lesson,
+        head: Head,
+        blocks: Sequence[Block] = (),
+        entries: Sequence[Entry] = (),
+        also: Also | None = None,
     ) -> None:
         if self.head.staged:
             await self.write(samples.unstage)
@@ -124,7 +135,7 @@ class State:
             await self.write(partial(samples.stage, some=blocks[:AT_ONCE]))
             blocks = blocks[AT_ONCE:]
         head = head._replace(revision=self.head.revision + 1, staged=False)
-        await self.backend.committer.append(Append(head, blocks, entries))
+        await self.backend.committer.append(Append(head, blocks, entries, also))
         self.head, self.model, self.ahead = head, lesson.model, False
         self.replay_seconds += lesson.seconds
         if self.snapshot_due:

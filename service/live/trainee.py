@@ -1,15 +1,16 @@
 """A copy of a model on its way through the stored samples."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
-from livesysid.core import Identifier
+from livesysid.core import Identifier, InputError
 from livesysid.service.errors import NotFoundError
-from livesysid.service.live import recovery
+from livesysid.service.live import history, recovery
 from livesysid.service.live.session import LiveSession
-from livesysid.service.store import heads, late, samples
+from livesysid.service.store import exclusions, heads, late, samples
 from livesysid.service.store.heads import Head
 from livesysid.service.store.samples import Records, Samples
 from livesysid.service.threads import Threads
@@ -60,8 +61,8 @@ class Trainee:
         while more := late.after(connection, head, entries[-1].number if entries else self.head.last_late):
             entries += more
         start = max(self.offset, head.first_offset)
-        stop = min(stop, start + samples.page_length(self._layout))
-        return head, entries, samples.read(connection, head, self._layout, start, stop)
+        bad = exclusions.standing(connection, head)
+        return head, entries, history.page(connection, head, self._layout, start, stop, bad).samples
 
     def _learn(self, entries: list[late.Entry], page: Samples) -> None:
         # The copy is never ahead of the stream, so no value is later for it than it was for the live model.
@@ -93,4 +94,10 @@ class Trainee:
         for stretch in self._stretches:
             start, stop = max(stretch.start, entry.start), min(stretch.stop, entry.stop)
             if start < stop and not np.isnan(part := values[start - entry.start : stop - entry.start]).all():
-                self.model.measure(start + stretch.shift, part)
+                if not entry.places:
+                    self.model.measure(start + stretch.shift, part)
+                    continue
+                # A lab result may be too old for the networks, or correct one that this pass has learned.
+                for row in np.flatnonzero(~np.isnan(part).all(axis=1)).tolist():
+                    with suppress(InputError):
+                        self.model.measure(start + stretch.shift + row, part[row : row + 1])

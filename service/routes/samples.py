@@ -6,7 +6,7 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from livesysid.schema import limits
-from livesysid.schema.samples import Acknowledgement, Batch, Measured, Measurement, SamplePage
+from livesysid.schema.samples import Advised, Batch, Measured, Measurement, SamplePage
 from livesysid.service.live import appending, downloads, measuring
 from livesysid.service.replies import count
 from livesysid.service.routes import routing
@@ -17,6 +17,8 @@ router = routing.router("samples")
 hot = routing.router("samples", route_class=LeanRoute)
 
 Start = Annotated[int, Query(ge=0, le=2**53, description="An offset. Reading begins at the oldest stored one from it.")]
+Since = Annotated[str | None, Query(alias="from", description="Only samples from this time, in seconds or ISO 8601.")]
+Until = Annotated[str | None, Query(alias="to", description="Only samples before this time.")]
 _BATCHES = examples(
     three_samples={"offset": 0, "u": {"heater": [40, 40, 55]}, "y": {"temp": [21.3, 21.4, 21.6]}},
     not_measured={"offset": 3, "u": {"heater": 55}, "y": {"temp": [None]}},
@@ -24,7 +26,7 @@ _BATCHES = examples(
 )
 
 
-@hot.post("/{id}/samples", response_model=Acknowledgement, responses=refusing(409, 410))
+@hot.post("/{id}/samples", response_model=Advised, responses=refusing(409, 410))
 async def post_samples(session: Live, reply: Reply, body: Annotated[Batch, _BATCHES]) -> Response:
     """Predicts each sample and then learns it. The batch is committed whole before the reply, or not at all."""
     appended = await appending.append(session, body)
@@ -33,10 +35,15 @@ async def post_samples(session: Live, reply: Reply, body: Annotated[Batch, _BATC
 
 @router.get("/{id}/samples", response_model=SamplePage)
 async def get_samples(
-    session: Live, reply: Reply, start: Start = 0, limit: Annotated[int, Query(ge=1, le=limits.BATCH)] = 1000
+    session: Live,
+    reply: Reply,
+    start: Start = 0,
+    limit: Annotated[int, Query(ge=1, le=limits.BATCH)] = 1000,
+    since: Since = None,
+    until: Until = None,
 ) -> Response:
     """Stored samples, with the predictions that were made for them."""
-    page = await downloads.page(session, start, limit)
+    page = await downloads.page(session, start, limit, (since, until))
     return await reply.write(page, count(page.u, page.y, page.predicted))
 
 
@@ -46,11 +53,16 @@ async def get_samples(
     responses={200: {"description": "One row a sample.", "content": {"text/csv": {"schema": {"type": "string"}}}}},
 )
 async def download_samples(
-    session: Live, start: Start = 0, limit: Annotated[int, Query(ge=1, le=2**53)] = 2**53
+    session: Live,
+    start: Start = 0,
+    limit: Annotated[int, Query(ge=1, le=2**53)] = 2**53,
+    since: Since = None,
+    until: Until = None,
 ) -> Response:
     """All stored samples as CSV, or those from `start`."""
     headers = {"Content-Disposition": f'attachment; filename="{session.id}.csv"'}
-    return StreamingResponse(await downloads.as_csv(session, start, limit), headers=headers, media_type="text/csv")
+    pieces = await downloads.as_csv(session, start, limit, (since, until))
+    return StreamingResponse(pieces, headers=headers, media_type="text/csv")
 
 
 @router.post("/{id}/measurements", responses=refusing(410))

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Query
 
 from livesysid.schema import limits
-from livesysid.schema.sessions import Creation, Session, SessionChange, SessionPage
-from livesysid.service.live import changes
+from livesysid.schema.sessions import Creation, Session, SessionChange, SessionFromSource, SessionPage
+from livesysid.service.live import changes, deriving
 from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import examples, refusing
 from livesysid.service.routes.routing import Live, Sessions
@@ -16,13 +16,14 @@ router = routing.router("sessions")
 
 _PART_OF_ID = r"^[A-Za-z0-9._-]{0,64}$"
 _CREATIONS = examples(
-    names_alone={"id": "oven", "inputs": ["heater"], "outputs": ["temp"]},
+    names_and_period={"id": "oven", "inputs": ["heater"], "outputs": ["temp"], "sample_time": 5},
     known_lags={
         "inputs": ["heater"],
         "outputs": ["temp"],
         "sample_time": 5,
         "lags": {"temp": [1, 2], "heater": [3, 4]},
     },
+    with_another_tag={"source": "oven", "inputs": ["heater", "fan"]},
     hierarchy={
         "inputs": ["u"],
         "outputs": ["y"],
@@ -39,9 +40,11 @@ _CREATIONS = examples(
 )
 
 
-@router.post("", status_code=201, responses=refusing(409))
+@router.post("", status_code=201, responses=refusing(404, 409, 410))
 async def create_session(registry: Sessions, body: Annotated[Creation, _CREATIONS]) -> Session:
     """Only `inputs` and `outputs` are needed. A session made from a `snapshot` carries on at its `next_offset`."""
+    if isinstance(body.root, SessionFromSource):
+        return await deriving.derive(registry.backend, body.root)
     return await registry.create(body.root)
 
 

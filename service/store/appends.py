@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from queue import SimpleQueue
 from time import monotonic
@@ -23,12 +23,16 @@ GROUP = 128
 """Appends in one commit."""
 _HEADS = tables.heads.name
 
+Also = Callable[[DBAPICursor, Dialect], None]
+
 
 class Append(NamedTuple):
     head: Head
     """As it is to be stored, one revision after the one that it was built on, and with nothing staged."""
     blocks: Sequence[Block] = ()
     entries: Sequence[late.Entry] = ()
+    also: Also | None = None
+    """Writes whatever else must be durable with it."""
 
 
 class _Waiting(NamedTuple):
@@ -53,7 +57,7 @@ def _advancing(rows: int, placeholder: str, skip_locked: str) -> str:
 def _advance(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bool:
     """Compares and swaps all the heads in one statement, since a driver gives up the GIL for each."""
     values: list[object] = []
-    for head, _, _ in appends:
+    for head, *_ in appends:
         values += (head.session, head.revision, head.next_offset, head.last_late, head.records, head.stamps)
         values += head.checksums()
     cursor.execute(_advancing(len(appends), dialect.placeholder, dialect.skip_locked), values)
@@ -74,6 +78,9 @@ def _finish(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> boo
     if advanced := bool(appends) and _advance(cursor, dialect, appends):
         _insert(cursor, dialect, tables.blocks, [block for append in appends for block in append.blocks])
         _insert(cursor, dialect, tables.late_values, [entry for append in appends for entry in append.entries])
+        for append in appends:
+            if append.also:
+                append.also(cursor, dialect)
     cursor.execute("COMMIT" if advanced else "ROLLBACK")
     return advanced
 
@@ -86,7 +93,7 @@ def _revisions(cursor: DBAPICursor, dialect: Dialect, appends: list[Append], loc
 
 
 def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Sequence[Exception | None]:
-    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries):
+    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries or appends[0].also):
         committed = _advance(cursor, dialect, appends)
     else:
         cursor.execute(dialect.begin_write)
@@ -97,7 +104,7 @@ def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Seq
     cursor.execute(dialect.begin_write)
     free, stored = _revisions(cursor, dialect, appends, dialect.skip_locked), _revisions(cursor, dialect, appends)
     errors: list[Exception | None] = []
-    for head, _, _ in appends:
+    for head, *_ in appends:
         if stored.get(head.session) != head.revision - 1:
             errors.append(StaleError())
         else:

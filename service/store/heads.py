@@ -79,6 +79,11 @@ def get(connection: Connection, id: str) -> Head:
     return checked(row)
 
 
+def get_by_key(connection: Connection, key: int) -> Head | None:
+    row = connection.execute(select(*COLUMNS).where(_own), {"key": key}).first()
+    return None if row is None else checked(row)
+
+
 def is_current(cursor: DBAPICursor, dialect: Dialect, head: Head) -> bool:
     cursor.execute(f"SELECT revision FROM {heads.name} WHERE session = {dialect.placeholder}", [head.session])
     return list(cursor.fetchall()) == [(head.revision,)]

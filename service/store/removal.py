@@ -1,5 +1,8 @@
 """Deleting a session: at once for its users, and then row by row, so that no transaction holds up other sessions."""
 
+import secrets
+import time
+
 from sqlalchemy import Column, Connection, delete, func, select, update
 
 from livesysid.service.store import heads, tables
@@ -7,13 +10,25 @@ from livesysid.service.store.tables import sessions
 
 GONE = "~"
 """Begins the id of a deleted session. It sorts after every id that users may give."""
+PROVISIONAL = 86_400
+"""Seconds after which a session that is still being made has been abandoned."""
 STEP_BYTES = 2**20
 STEP_ROWS = 200
 _BULK: list[tuple[Column[int], Column[bytes]]] = [
     (tables.snapshots.c.id, tables.snapshots.c.data),
     (tables.blocks.c.start, tables.blocks.c.records),
     (tables.late_values.c.number, tables.late_values.c.cells),
+    (tables.readings.c.slot, tables.readings.c.data),
 ]
+
+
+def _due_at(seconds: float) -> str:
+    return f"{GONE}{GONE}{seconds:012.0f}"
+
+
+def provisional_id() -> str:
+    """For a session that is being made. It counts as deleted, but is not swept for a while."""
+    return f"{_due_at(time.time() + PROVISIONAL)}-{secrets.token_hex(8)}"
 
 
 def remove(connection: Connection, id: str) -> None:
@@ -28,8 +43,8 @@ def remove(connection: Connection, id: str) -> None:
 
 
 def next_removed(connection: Connection) -> int | None:
-    first = select(sessions.c.key).where(sessions.c.id > GONE).order_by(sessions.c.id).limit(1)
-    key: int | None = connection.scalar(first)
+    first = select(sessions.c.key).where(sessions.c.id > GONE, sessions.c.id < _due_at(time.time()))
+    key: int | None = connection.scalar(first.order_by(sessions.c.id).limit(1))
     return key
 
 

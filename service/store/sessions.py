@@ -6,7 +6,7 @@ import secrets
 import time
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, insert, select
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from livesysid.migrations.checksums import checksum
@@ -26,6 +26,10 @@ _BY_ID = select(*heads.COLUMNS, *_SPEC).join_from(sessions, tables.heads).where(
 _SUMMARIES = select(*_SPEC, *tables.heads.c["next_offset", "learning"]).join_from(sessions, tables.heads)
 
 
+def _taken(id: str) -> ConflictError:
+    return ConflictError(ProblemType.ID_TAKEN, f"The id {id!r} is taken.")
+
+
 def create(connection: Connection, id: str, spec: ResolvedSpec, offset: int, learning: bool) -> Head:
     key = secrets.randbits(63)
     parts = {"spec": spec.model_dump_json(exclude={"networks"}), "networks": spec.model_dump_json(include={"networks"})}
@@ -33,8 +37,22 @@ def create(connection: Connection, id: str, spec: ResolvedSpec, offset: int, lea
     try:
         connection.execute(insert(sessions), {"key": key, "id": id, "created": time.time(), **parts, **checksums})
     except IntegrityError:
-        raise ConflictError(ProblemType.ID_TAKEN, f"The id {id!r} is taken.") from None
+        raise _taken(id) from None
     return heads.create(connection, Head(key, 0, 0, VERSION, offset, offset, learning))
+
+
+def check_free(connection: Connection, id: str) -> None:
+    if connection.scalar(select(sessions.c.key).where(sessions.c.id == id)) is not None:
+        raise _taken(id)
+
+
+def publish(connection: Connection, provisional: str, id: str) -> Session:
+    """Gives a session that was made out of sight its real id."""
+    try:
+        connection.execute(update(sessions).where(sessions.c.id == provisional).values(id=id))
+    except IntegrityError:
+        raise _taken(id) from None
+    return describe(connection, id)
 
 
 def _part(row: Row[Any], name: str) -> Any:

@@ -117,6 +117,13 @@ def start_before(connection: Connection, head: Head, id: int) -> Stored | None:
     return None if row is None else Stored(*row)
 
 
+def oldest_until(connection: Connection, head: Head, offset: int) -> Stored | None:
+    """The oldest snapshot that the stored samples carry on from, if it had not come past an offset."""
+    usable = _STORED.where(_of(head), _c.next_offset.between(head.first_offset, offset))
+    row = connection.execute(usable.order_by(_c.id).limit(1)).first()
+    return None if row is None else Stored(*row)
+
+
 def listing(connection: Connection, id: str) -> list[SnapshotInfo]:
     rows = connection.execute(_INFO.where(_of(heads.get(connection, id))).order_by(_c.id))
     return [SnapshotInfo(**row._mapping) for row in rows]

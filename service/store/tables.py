@@ -79,9 +79,44 @@ late_values = Table(
     Column("start", BigInteger, nullable=False),
     Column("stop", BigInteger, nullable=False),
     Column("cells", LargeBinary, nullable=False),
+    Column("places", LargeBinary, nullable=False),
     _checksum(),
     Index("late_values_by_offset", "session", "start", "stop"),
     sqlite_with_rowid=False,
+)
+
+intakes = Table(
+    "intakes",
+    metadata,
+    _session(),
+    Column("next_offset", BigInteger, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("opening", BigInteger, nullable=False),
+    Column("accepted", BigInteger, nullable=False),
+    Column("late", BigInteger, nullable=False),
+    Column("skipped", BigInteger, nullable=False),
+    _checksum(),
+    Column("sampler", LargeBinary, nullable=False),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    _session(),
+    Column("slot", BigInteger, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    _checksum(),
+    Column("data", LargeBinary, nullable=False),
+)
+
+exclusions = Table(
+    "exclusions",
+    metadata,
+    _session(),
+    Column("id", BigInteger, primary_key=True),
+    Column("lifted", Boolean, nullable=False),
+    Column("description", Text, nullable=False),
+    _checksum(),
 )
 
 snapshots = Table(

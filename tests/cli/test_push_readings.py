@@ -104,3 +104,13 @@ def test_following_a_file_from_its_header_on(run, client, name, server):
         assert "Pushed 28 samples" in process.communicate()[0]
     assert process.returncode == 0
     assert_array_equal(session.samples().u["valve"], np.random.default_rng(0).uniform(0, 100, 28).round(1))
+
+
+def test_results_of_any_age_are_added_and_corrected(push, client, name):
+    push(export(0, 3000, [10, 50, 2900]), "--model", "arx")
+    corrected = export(0, 3100, [10, 50, 700, 2900]).replace("Z,90.5\n", "Z,91.5\n")
+    assert "Added 2 late results" in push(corrected)
+    session = client.session(name)
+    assert measured(session) == [10, 50, 700, 2900]
+    assert session.samples().y["purity"][50] == 91.5
+    assert "late result" not in push(corrected)

@@ -64,11 +64,12 @@ def test_every_route_of_a_session_reaches_one_replica(proxy, http, name):
         http.get(f"{path}/samples?limit=1"),
         http.post(f"{path}/predict", json={"u": {"u": 1}}),
         http.get(f"{path}?a=1"),
+        http.post(f"/api/v2/write?org=any&bucket={name}"),
     ]
     with connect(f"ws{proxy.url.removeprefix('http')}{path}/stream", proxy=None) as stream:
         stream.send(json.dumps(SAMPLE))
         assert json.loads(stream.recv(30))["next_offset"] == 2
-    assert [reply.status_code for reply in replies] == [200] * 4
+    assert [reply.status_code for reply in replies] == [200] * 4 + [422]
     assert {reply.headers["x-replica"] for reply in replies} == {stream.response.headers["x-replica"]}
 
 

@@ -7,12 +7,12 @@ import httpx
 import pytest
 
 from tests.deploy.programs import wait_until
-from tests.feeds.standin import StandIn
+from tests.servers import Server
 
 
 @pytest.fixture
 def service(tmp_path):
-    with StandIn(tmp_path / "sessions.pickle") as running:
+    with Server(f"sqlite:///{tmp_path / 'livesysid.db'}") as running:
         yield running
 
 

@@ -30,7 +30,7 @@ def test_a_request_and_its_receipt():
     assert listed(readings) == [(0, EPOCH + 3, 40), (1, EPOCH, 21.3), (1, EPOCH + 10, None)]
     assert spelling == Spelling.INSTANT
     outcome = Sampler(Grid(1, 1, 10)).add(readings, flush=True)
-    reply = json.loads(receipt(outcome, 2, {"temp": [np.nan, 21.3]}).model_dump_json())
+    reply = json.loads(receipt(outcome, 2, outcome.samples.t.tolist(), {"temp": [np.nan, 21.3]}).model_dump_json())
     assert (reply["accepted"], reply["t"], reply["predicted"]) == (3, [EPOCH, EPOCH + 10], {"temp": [None, 21.3]})
 
 

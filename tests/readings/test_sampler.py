@@ -173,7 +173,7 @@ def test_memory_does_not_depend_on_the_times():
 
 
 def test_the_oldest_periods_close_early_when_too_many_readings_wait(monkeypatch):
-    monkeypatch.setattr("livesysid.readings.sampler.OPEN_READINGS", 100)
+    monkeypatch.setattr("livesysid.schema.limits.OPEN_READINGS", 100)
     plant = Plant(lateness=86_400)
     assert len(plant.send(**steady(0, 5_000)).sampler.waiting) <= 101
     plant.send(flush=True)

@@ -25,7 +25,7 @@ def test_the_reference_names_every_route_field_and_status(document):
     text = (DOCS / "api.md").read_text("utf-8")
     sections = dict(re.findall(r"^### `([A-Z]+ \S+)`\n(.*?)(?=^##|\Z)", text, re.MULTILINE | re.DOTALL))
     described = {f"{method} {path}": operation for method, path, operation in operations(document).values()}
-    assert set(sections) == {*described, "WS /v1/sessions/{id}/stream"}
+    assert set(sections) == {*described, "WS /v1/sessions/{id}/stream", "POST /api/v2/write"}
     schemas = document["components"]["schemas"]
 
     def fields(schema):
