@@ -17,7 +17,7 @@ from livesysid.core.state.parts import State
 from livesysid.schema.insight import Rule
 from livesysid.schema.spec import ResolvedSpec
 
-LANES = 2
+LANES = 3
 """Trial forecasts that may run at once."""
 TRAINED = 8
 """Updates before a member's predictions are used."""
@@ -34,6 +34,8 @@ class Seat:
     """The variance that its parameters give the estimate, over that of the noise, or 0. It lowers the weight."""
     updated: bool
     """Whether `observe` learned from the value."""
+    settling: float
+    """From `run`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
     wanted: bool
     """Set by the committee, alike for all outputs. `run` may skip a member that is not."""
 
@@ -125,6 +127,10 @@ class Members(ABC):
     declared: ClassVar[type]
     """The named tuple that declares its state. The fields' functions are given this object."""
     kernels: ClassVar[Kernels]
+    anchors: ClassVar[bool] = False
+    """Its one member stands outside the others' blend, and holds forecasts to the plant's gain. One kind may."""
+    rebuilds_itself: ClassVar[bool] = False
+    """It needs more than a twin's few samples, so it has `rebuild` and `take_late`. It sits out a retraining too."""
 
     depth = 0
     """The longest lag that it needs filled. A gap longer than any member's is a break."""
@@ -159,6 +165,18 @@ class Members(ABC):
 
     def work_off(self, state: State, stream: Stream) -> None:
         """Runs between two samples of a learning stream, never in a twin, and must leave `due_in` above 0."""
+        raise NotImplementedError
+
+    def is_calm(self, state: State, rows: int) -> bool:
+        """Whether these many rows can bring no work that `due_in` does not yet know of."""
+        return True
+
+    def rebuild(self, state: State, stream: Stream) -> None:
+        """Brings what follows the stream into line with what a restore has given it."""
+        raise NotImplementedError
+
+    def take_late(self, state: State, stream: Stream, ticks: Table, y: Floats) -> None:
+        """Learns outputs that came after their samples. They are already among the stream's recent ones."""
         raise NotImplementedError
 
     def depths(self) -> Table:

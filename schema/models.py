@@ -91,9 +91,15 @@ class Adaptation(Message):
 
 
 class Auto(Message):
-    """A committee of networks, blended by their recent errors. It needs no settings."""
+    """The process model and a committee of networks, blended by their errors. It needs no settings."""
 
     kind: Literal["auto"] = "auto"
+
+
+class Process(Message):
+    """The process model alone: a path from each input, and a disturbance."""
+
+    kind: Literal["process"] = "process"
 
 
 class Hfnn(Message):
@@ -129,7 +135,7 @@ class Arx(Consequents):
     learner: Learner = Kalman()
 
 
-Model = Annotated[Auto | Hfnn | Fnn | Dafm | Arx, Field(discriminator="kind")]
+Model = Annotated[Auto | Process | Hfnn | Fnn | Dafm | Arx, Field(discriminator="kind")]
 
 
 Prior = Annotated[float, Strict(), Field(ge=0, le=1e6)]

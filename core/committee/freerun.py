@@ -3,11 +3,12 @@
 import math
 
 from livesysid.core.committee import dispatch
+from livesysid.core.committee.anchor import share_at
 from livesysid.core.committee.blend import FORECAST_BLENDING, confidence, restrain
 from livesysid.core.committee.dispatch import Roster
 from livesysid.core.committee.state import FORECAST, HORIZON, Committee, Tally
 from livesysid.core.conditioning.scale import scaled, unscaled
-from livesysid.core.conditioning.state import Scale, Stream
+from livesysid.core.conditioning.state import Stream
 from livesysid.core.jit import Floats, entry, kernel
 from livesysid.core.member import Step
 
@@ -23,26 +24,26 @@ def _trust_all(tally: Tally) -> None:
 
 
 @kernel
-def blend_run(committee: Committee, tally: Tally, scale: Scale, output: int, cautious: bool, last: float) -> float:
-    """One step's forecast in the user's units, which is `last` if no member is ready.
+def blend_run(committee: Committee, tally: Tally, given: Floats, output: int, cautious: bool, last: float) -> float:
+    """One step's scaled forecast by the members with the `given` weights, which is `last` if none is ready.
 
-    It leaves the members' scaled forecasts in `tally.answers`. One that is not ready gets the blend's.
+    It leaves their forecasts in `tally.answers`. One that is not ready gets the blend's.
     """
-    forecasts, weights, sure = tally.answers, tally.pull, tally.confidence[output]
+    forecasts, weights, sure = tally.answers, tally.pull[: len(given)], tally.confidence[output]
     if len(weights) == 1 and tally.seats[0, output].ready:
         forecasts[0], tally.shares[output, 0] = tally.seats[0, output].estimate, 1.0
-        return unscaled(scale, forecasts[0])
+        return float(forecasts[0])
     total, ready = 0.0, 0
     for member in range(len(weights)):
         seat = tally.seats[member, output]
         if cautious:
             sure[member] = min(sure[member], confidence(FORECAST_BLENDING, seat.unsureness))
         forecasts[member] = seat.estimate if seat.ready else 0.0
-        weights[member] = committee.weights[output, FORECAST, member] * sure[member] if seat.ready else 0.0
+        weights[member] = given[member] * sure[member] if seat.ready else 0.0
         total, ready = total + weights[member], ready + seat.ready
     if not ready:
         for member in range(len(weights)):
-            forecasts[member] = scaled(scale, last)
+            forecasts[member] = last
         return last
     for member in range(len(weights)):
         weights[member] = weights[member] / total if total else tally.seats[member, output].ready / ready
@@ -51,7 +52,16 @@ def blend_run(committee: Committee, tally: Tally, scale: Scale, output: int, cau
     for member in range(len(weights) if ready < len(weights) else 0):
         if not tally.seats[member, output].ready:
             forecasts[member] = blended
-    return unscaled(scale, blended)
+    return blended
+
+
+@kernel
+def anchored(committee: Committee, tally: Tally, output: int, step: int, others: float) -> float:
+    """The others' blend with the anchor's share put in."""
+    seat = tally.seats[len(tally.seats) - 1, output]
+    if len(tally.seats) == committee.weights.shape[2] or not seat.ready:
+        return others
+    return others + share_at(committee.shares[output], step) / (1 + seat.unsureness) * (seat.estimate - others)
 
 
 @entry
@@ -63,7 +73,7 @@ def free_run(
     `measured` holds the first step's outputs, with NaN for those not known, or is empty.
     """
     tick, inputs, wanted = stream.clock[0].tick, u.shape[2], 0
-    for member in range(len(tally.seats)):
+    for member in range(committee.weights.shape[2]):
         wanted += tally.seats[member, 0].wanted
     for candidate in range(len(u)):
         _trust_all(tally)
@@ -76,4 +86,6 @@ def free_run(
             dispatch.run(roster, stream, step, tally.seats)
             for output in range(y.shape[2]):
                 scale, last = stream.scales[inputs + output], stream.signals[inputs + output].last
-                y[candidate, k, output] = blend_run(committee, tally, scale, output, cautious, last)
+                weights = committee.weights[output, FORECAST]
+                others = blend_run(committee, tally, weights, output, cautious, scaled(scale, last))
+                y[candidate, k, output] = unscaled(scale, anchored(committee, tally, output, max(ahead, 0), others))

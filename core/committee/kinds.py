@@ -2,5 +2,6 @@
 
 from livesysid.core.member import Members
 from livesysid.core.networks.members import Networks
+from livesysid.core.process.members import Process
 
-KINDS: list[type[Members]] = [Networks]
+KINDS: list[type[Members]] = [Networks, Process]

@@ -2,8 +2,8 @@
 
 import math
 
-from livesysid.core.committee.blend import STEP_BLENDING, confidence, weigh
-from livesysid.core.committee.state import STEP, Committee, Score, Tally
+from livesysid.core.committee.blend import DISCOUNT, STEP_BLENDING, TINY, confidence, fading, weigh
+from livesysid.core.committee.state import STEP, Anchoring, Committee, Score, Tally
 from livesysid.core.conditioning.scale import scaled, unscaled
 from livesysid.core.conditioning.state import Scale
 from livesysid.core.jit import kernel
@@ -20,9 +20,20 @@ def score_step(score: Score, value: float, predicted: float, last: float) -> Non
 
 
 @kernel
+def _reshare(anchoring: Anchoring, anchor: float, others: float) -> None:
+    """The anchor's share that would have had the least recent error, with large errors counting for less."""
+    discount, weight = fading(DISCOUNT, anchoring.count), 1 / math.sqrt(anchor**2 + others**2 + TINY)
+    anchoring.count += 1
+    anchoring.shared = discount * anchoring.shared + weight * anchor * (anchor - others)
+    anchoring.apart = discount * anchoring.apart + weight * (anchor - others) ** 2
+    anchoring.step_share = 1 - min(max((anchoring.shared + TINY) / (anchoring.apart + 2 * TINY), 0.0), 1.0)
+
+
+@kernel
 def blend_step(committee: Committee, tally: Tally, scale: Scale, output: int, value: float) -> float:
     """The prediction in the user's units, or NaN while no member is ready. The weights then learn from the value."""
-    weights, errors = committee.weights[output, STEP], tally.answers
+    weights, anchor = committee.weights[output, STEP], tally.seats[len(tally.seats) - 1, output]
+    errors, anchored = tally.answers[: len(weights)], len(tally.seats) > len(weights) and anchor.ready
     blended = total = 0.0
     updated = False
     for member in range(len(weights)):
@@ -34,7 +45,7 @@ def blend_step(committee: Committee, tally: Tally, scale: Scale, output: int, va
             total += weight
     committee.scores[output].updates += updated
     if total == 0 or scale.span == 0:
-        return math.nan
+        return unscaled(scale, anchor.estimate) if anchored and scale.span > 0 else math.nan
     blended /= total
     if updated:
         # A member that could not predict shares the blend's error, and so keeps its weight.
@@ -44,4 +55,9 @@ def blend_step(committee: Committee, tally: Tally, scale: Scale, output: int, va
             errors[member] = (seat.estimate if seat.ready else blended) - y
         blend, gram = committee.blends[output, STEP], committee.grams[output, STEP]
         weigh(STEP_BLENDING, blend, gram, weights, errors[None], tally.pull)
+    if anchored:
+        anchoring, others = committee.anchorings[output], blended
+        blended += anchoring.step_share * (anchor.estimate - others)
+        if anchor.updated:
+            _reshare(anchoring, anchor.estimate - scaled(scale, value), others - scaled(scale, value))
     return unscaled(scale, blended)

@@ -6,8 +6,11 @@ controller in place of the plant, and forecasts the wrong sign. So does one that
 
 import numpy as np
 
+from livesysid.core.conditioning.holding import answering
 from livesysid.core.jit import Floats
 
+HELD_ROWS = 1000
+"""Samples in the test for a loop that holds one set point."""
 LAGS = 4
 LEAST_ROWS = 60
 LAWFUL = 0.15
@@ -64,7 +67,10 @@ def looped_inputs(samples: Floats, inputs: int) -> set[int]:
     if len(samples) < LEAST_ROWS:
         return set()
     lagged = np.stack([samples[LAGS - lag : len(samples) - lag] for lag in range(LAGS + 1)], axis=1)
-    looped = set()
+    looped, latest = set(), samples[-HELD_ROWS:]
+    latest = latest[np.flatnonzero(np.isnan(latest).any(axis=1)).max(initial=-1) + 1 :]
+    for output in latest[:, inputs:].T:
+        looped |= {*np.flatnonzero(answering(latest[:, :inputs], output)).tolist()}
     for output in range(inputs, samples.shape[1]):
         rows = lagged[:, :, [*range(inputs), output]]
         rows = rows[~np.isnan(rows).any(axis=(1, 2))]

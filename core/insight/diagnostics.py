@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from livesysid.core.committee.state import FORECAST, HORIZON, STEP
+from livesysid.core.committee.state import FORECAST, HORIZON, STEP, member_weights
 from livesysid.core.conditioning.innovations import has_drifted
 from livesysid.core.conditioning.state import RECENT
 from livesysid.core.insight.residuals import EXCITATION_WINDOW, LATEST, Residuals, poorly_excited
@@ -23,7 +23,8 @@ def _errors(count: int, model: float, last_value: float, per: int = 1) -> Errors
 
 def _members(engine: Engine, output: int) -> list[Member]:
     reports = [kind.report(state, n, output) for kind, state, _ in engine.members() for n in range(kind.count)]
-    weights, measured = engine.committee.weights[output], engine.committee.scores[output].measured
+    weights = np.array([member_weights(engine.committee, n, engine.plan.anchored)[output] for n in (STEP, FORECAST)])
+    measured = engine.committee.scores[output].measured
     return [
         Member(
             **report._asdict(),

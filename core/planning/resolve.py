@@ -60,7 +60,8 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "auto": Kind(auto.design, auto.OUTPUT_LAGS, auto.INPUT_LAGS),
+    "auto": Kind(auto.design, auto.OUTPUT_LAGS, auto.INPUT_LAGS, ("process",)),
+    "process": Kind(None, 0, 1, ("process",)),
     "hfnn": Kind(_hfnn, 3, 4),
     "fnn": Kind(_flat, 2, 2),
     "dafm": Kind(_flat, 2, 2),

@@ -23,7 +23,7 @@ SHARED_PARTS = 2
 class Engine:
     def __init__(self, plan: Plan, parts: Sequence[State], idle: Collection[Members] = ()) -> None:
         """`parts` go as the plan's do. Kinds that are `idle` see no samples."""
-        self.plan, self.parts, self._idle = plan, parts, idle
+        self.plan, self.parts, self.idle = plan, parts, idle
         self.stream: Stream = parts[0]
         self.committee: Committee = parts[1]
         self.inputs, self.clock, self.progress = plan.inputs, self.stream.clock[0], self.stream.progress[0]
@@ -35,7 +35,8 @@ class Engine:
         return cls(plan, [part.start() for part in plan.parts], idle)
 
     def copy(self) -> Self:
-        return type(self)(self.plan, [part.copy(own) for part, own in zip(self.plan.parts, self.parts, strict=True)])
+        parts = [part.copy(own) for part, own in zip(self.plan.parts, self.parts, strict=True)]
+        return type(self)(self.plan, parts, self.idle)
 
     def twin(self, tick: int = 0, idle: Collection[Members] = ()) -> Self:
         """A frozen engine that shares what this one has learned and believes every value, to lead up to some sample."""
@@ -47,7 +48,7 @@ class Engine:
     def members(self) -> Iterator[tuple[Members, State, slice]]:
         """Each kind that the model has, with its state and its seats."""
         kinds = zip(self.plan.kinds, self.parts[SHARED_PARTS:], self.plan.seats, strict=True)
-        return (entry for entry in kinds if entry[0].count)
+        return iter(sorted((entry for entry in kinds if entry[0].count), key=lambda entry: entry[2].start))
 
     def updates(self) -> Table:
         """By member and output."""
@@ -57,7 +58,7 @@ class Engine:
         """With new scratch space, so that calls which change nothing can overlap."""
         plan = self.plan
         return tuple(
-            Seated(seats.start, seats.start if kind in self._idle else seats.stop, wiring, state, kind.work())
+            Seated(seats.start, seats.start if kind in self.idle else seats.stop, wiring, state, kind.work())
             for kind, seats, wiring, state in zip(plan.kinds, plan.seats, plan.wirings, states, strict=True)
         )
 

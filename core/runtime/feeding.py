@@ -16,7 +16,8 @@ from livesysid.core.state.parts import State
 
 def _due(engine: Engine, within: int) -> Iterator[tuple[Members, State]]:
     for kind, state, _ in engine.members():
-        if kind.kernels.due_in and in_python(kind.kernels.due_in)(state) <= within:
+        due_in = None if kind in engine.idle else kind.kernels.due_in
+        if due_in and (in_python(due_in)(state) <= within or (within and not kind.is_calm(state, within + 1))):
             yield kind, state
 
 

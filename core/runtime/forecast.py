@@ -6,7 +6,7 @@ import numpy as np
 
 from livesysid.core.committee.bands import half_widths
 from livesysid.core.committee.freerun import free_run
-from livesysid.core.committee.state import FORECAST, HORIZON, Tally
+from livesysid.core.committee.state import FORECAST, HORIZON, Tally, member_weights
 from livesysid.core.conditioning.scale import is_extrapolating
 from livesysid.core.errors import NotMeasuredError
 from livesysid.core.jit import Floats, Table
@@ -33,7 +33,7 @@ def is_warming_up(engine: Engine) -> bool:
         return True
     if unbroken >= engine.plan.depth:
         return False
-    used = (engine.committee.weights[:, FORECAST].T > 0) & (updates >= TRAINED)
+    used = (member_weights(engine.committee, FORECAST, engine.plan.anchored).T > 0) & (updates >= TRAINED)
     return bool(unbroken < engine.plan.depths[used].max(initial=0))
 
 
@@ -60,7 +60,7 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats) -> tuple[Floats, Tall
     np.copyto(signals["last"][engine.inputs :], measured, where=~np.isnan(measured))
     measured = measured[: 0 if np.isnan(measured).all() else None]
     tally = Tally.new(plan.members, plan.outputs)
-    tally.seats["wanted"] = engine.committee.weights[:, FORECAST].T.any(axis=1, keepdims=True)
+    tally.seats["wanted"][: plan.blended] = engine.committee.weights[:, FORECAST].T.any(axis=1, keepdims=True)
     parts = zip(plan.parts[SHARED_PARTS:], engine.parts[SHARED_PARTS:], strict=True)
     roster = engine.roster([part.with_own_run(state) for part, state in parts])
     free_run(engine.stream._replace(signals=signals), engine.committee, roster, tally, measured, u, y)

@@ -50,7 +50,7 @@ def _observe(stream: Stream, committee: Committee, roster: Roster, tally: Tally,
     """Takes the sample that waits in this row of `stream.recent`."""
     clock, values = stream.clock[0], stream.recent_used[row]
     condition(stream, committee.blends[:, STEP], stream.recent[row], values, verdicts)
-    cautious = len(tally.seats) > 1
+    cautious = committee.weights.shape[2] > 1
     sample = Sample(values, verdicts, clock.tick, clock.unbroken == 0, clock.learning, clock.resting, cautious)
     dispatch.enter(roster, stream, sample, tally.seats)
     step_trials(stream, committee, roster, tally, values)

@@ -25,9 +25,13 @@ class Plan:
         self.kinds = [kind(spec) for kind in KINDS]
         if not (present := [kind for kind in self.kinds if kind.count]):
             raise InputError("spec.networks", "a model needs at least one network or other member")
-        self.seats = [slice(*ends) for ends in pairwise(accumulate((kind.count for kind in self.kinds), initial=0))]
-        """Each kind's places among the members."""
-        self.members: int = self.seats[-1].stop
+        present.sort(key=lambda kind: kind.anchors)
+        ends = dict(zip(present, pairwise(accumulate((kind.count for kind in present), initial=0)), strict=True))
+        self.seats = [slice(*ends.get(kind, (0, 0))) for kind in self.kinds]
+        """Each kind's places among the members. The anchor's is the last."""
+        self.members = sum(kind.count for kind in present)
+        self.anchored = present[-1].anchors and self.members > 1
+        self.blended = self.members - self.anchored
         self.depth = max(kind.depth for kind in present)
         self.depths = np.concatenate([kind.depths() for kind in present])
         self.lead = max(kind.lead for kind in present)

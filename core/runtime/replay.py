@@ -45,6 +45,7 @@ def _lead_up(engine: Engine, end: int, idle: Collection[Members] = ()) -> tuple[
 
 def _rebuild(engine: Engine, twin: Engine | None = None, idle: Collection[Members] = ()) -> None:
     """Takes what follows from the recent samples from a twin that has gone through them."""
+    idle = [kind for kind in engine.plan.kinds if kind in idle or kind.rebuilds_itself]
     if twin is None:
         twin, samples, gaps = _lead_up(engine, engine.clock["tick"], idle)
         twin.run(samples, gaps)
@@ -76,13 +77,17 @@ def review_scales(engine: Engine) -> None:
 
 
 def adopt(engine: Engine, other: Engine) -> None:
+    """Kinds that were idle in the other engine keep what they have."""
     members = list(zip(engine.plan.parts, engine.parts, other.parts, strict=True))[SHARED_PARTS:]
     alike = all(part.learned_alike(own, others) for part, own, others in members)
     if alike and np.array_equal(engine.stream.scales, other.stream.scales):
-        _merge(lambda part: part.take_learned, engine, other)
-    else:
-        _merge(lambda part: part.restore, engine, other)
-        _rebuild(engine)
+        _merge(lambda part: part.take_learned, engine, other, other.idle)
+        return
+    _merge(lambda part: part.restore, engine, other, other.idle)
+    _rebuild(engine)
+    for kind, state, _ in engine.members():
+        if kind.rebuilds_itself and kind not in other.idle:
+            kind.rebuild(state, engine.stream)
 
 
 def learn_late(engine: Engine, row: int, y: Floats) -> int:
@@ -106,4 +111,7 @@ def learn_late(engine: Engine, row: int, y: Floats) -> int:
     twin.run(late[None], np.array([BREAK if mark["after_break"] else 0]))
     _merge(lambda part: part.lend, engine, twin)
     _rebuild(engine)
+    for kind, state, _ in engine.members():
+        if kind.rebuilds_itself and kind not in engine.idle:
+            kind.take_late(state, stream, np.array([mark.tick]), late[None, inputs:].copy())
     return int(engine.committee.scores["updates"].sum() - updates)

@@ -1,0 +1,1 @@
+def tangent_of(*a): raise NotImplementedError
