@@ -36,6 +36,8 @@ class Seat:
     """Whether `observe` learned from the value."""
     settling: float
     """From `run`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
+    resolution: float
+    """From `run`: the step between the levels that the output is logged in, which its estimates pass between."""
     wanted: bool
     """Set by the committee, alike for all outputs. `run` may skip a member that is not."""
 

@@ -1,7 +1,7 @@
 """A static curve, as one block of Gaussian rules with linear consequents, evenly spaced over a signal's range.
 
 A curve is x plus a weighted sum of bends. Each bend's rules conclude with the tangents of a Legendre polynomial, so the
-first is close to a parabola, the second to an S, and so on. Outside the range the bends level off.
+first is close to a parabola, the second to an S, and so on.
 """
 
 import math
@@ -18,8 +18,8 @@ REACH = 1.25
 WIDTH = 0.3
 CENTRES = np.linspace(-REACH, REACH, RULES)
 _HEIGHTS = np.exp(-((CENTRES / WIDTH) ** 2))
-LEVELS_OFF = 0.25
-"""How far past its range a curve still bends."""
+END, STEEPEST = 0.1, 2.0
+"""Past its range a curve goes straight on, at its mean slope over this last stretch, and no more steeply than this."""
 
 
 def _tangents(degree: int) -> Floats:
@@ -34,16 +34,24 @@ CONSEQUENTS = np.stack([_tangents(2 + n) for n in range(BENDS)], axis=-1)
 
 
 @kernel
-def curved(consequents: Floats, x: float) -> float:
+def _within(consequents: Floats, x: float) -> float:
     """x + Σ φ_i (a_i + b_i x). With even centres, neighbouring rules fire in a ratio that takes one exponential."""
-    within = min(max(x, -1.0), 1.0)
-    within += LEVELS_OFF * math.tanh((x - within) / LEVELS_OFF) if x != within else 0.0
-    ratio = math.exp(4 * REACH / (RULES - 1) * within / WIDTH**2)
+    ratio = math.exp(4 * REACH / (RULES - 1) * x / WIDTH**2)
     total = conclusion = 0.0
     for i in range(RULES - 1, -1, -1):
         total = total * ratio + _HEIGHTS[i]
-        conclusion = conclusion * ratio + _HEIGHTS[i] * (consequents[0, i] + consequents[1, i] * within)
+        conclusion = conclusion * ratio + _HEIGHTS[i] * (consequents[0, i] + consequents[1, i] * x)
     return float(x + conclusion / total)
+
+
+@kernel
+def curved(consequents: Floats, x: float) -> float:
+    if -1 <= x <= 1:
+        return _within(consequents, x)
+    end = math.copysign(1.0, x)
+    value = _within(consequents, end)
+    slope = (value - _within(consequents, end * (1 - END))) / (end * END)
+    return value + min(max(slope, -STEEPEST), STEEPEST) * (x - end)
 
 
 @entry

@@ -27,6 +27,8 @@ CONVERGED = 0.05
 NUDGE = 1e-4
 """The step of a finite difference."""
 SHORTEST_LAG = 0.05
+LARGEST_BEND = 1.5
+"""More would let a curve stand in for the gain, and swing wildly between the values that were seen."""
 
 
 @summing_kernel
@@ -90,7 +92,8 @@ class Problem:
         self.means[0, m.NOISE] = duration - 2, duration - 2, -3 * duration, -duration, 3, 3
         self.lows[0, m.NOISE], self.highs[0, m.NOISE] = (-1, -1, -60, -30, -10, -10), (20, 20, 16, 18, 24, 24)
         self.means[1:, m.LAG], self.means[1:, m.SHAPE] = duration / 2 - 1, math.log(0.15)
-        self.lows[1:, m.LAG], self.highs[1:, m.LAG] = math.log(SHORTEST_LAG), duration + 0.5
+        self.lows[1:, m.LAG], self.highs[1:, m.LAG] = math.log(SHORTEST_LAG), duration - 0.7
+        self.lows[:, m.BEND], self.highs[:, m.BEND] = -LARGEST_BEND, LARGEST_BEND
         self.lows[1:, m.SHAPE], self.highs[1:, m.SHAPE] = -6, 7
         self.lows[1:, m.DEAD_TIME], self.highs[1:, m.DEAD_TIME] = 0, min(m.LONGEST_DEAD_TIME, record.duration / 2)
 
@@ -129,6 +132,18 @@ class Problem:
         return np.where(first, 2.0, np.roll(left, 1)) - left, lost
 
     def respond(self, branch: Branch) -> Floats:
+        if not branch.held:
+            return self._simulate(branch)
+        shape = branch.input, branch.integrates, branch.values[m.GAIN + 1 :].tobytes()
+        if shape not in self.record.known:
+            trial = branch.copy()
+            trial.values[m.GAIN] = 0
+            rest, trial.values[m.GAIN] = self._simulate(trial), 1
+            self.record.known[shape] = rest, self._simulate(trial) - rest
+        rest, unit = self.record.known[shape]
+        return np.asarray(rest + branch.values[m.GAIN] * unit)
+
+    def _simulate(self, branch: Branch) -> Floats:
         return self.record.means(branch.modes(), branch.drive(self.record.u[branch.input]))
 
     def whiten(self, output: Part, columns: Floats) -> Whitened:
@@ -153,7 +168,7 @@ class Fit:
         self.residuals = self.record.y - model.bent(self.total)
         self.innovations, self._size = self._innovate(model.output)
         self.variance = float(np.sum(self.innovations**2)) / max(len(self.record) - 1, 1) + LEAST_VARIANCE
-        self._values, priors = np.array([[part.values, part.priors] for part in model.parts]).transpose(1, 0, 2)
+        self._values, priors = np.array([[part.values, part.fitted] for part in model.parts]).transpose(1, 0, 2)
         self.free: tuple[Table, ...] = np.nonzero(priors)
         """The parts and places of the fitted numbers. The disturbance's come first."""
         self.priors = priors[self.free]
@@ -202,6 +217,15 @@ class Fit:
     def evidence(self) -> float:
         """The log probability of the record under this structure, by Laplace's approximation."""
         return -self.cost - float(np.linalg.slogdet(self.information)[1]) / 2
+
+    @cached_property
+    def unexplained(self) -> float:
+        """The share of the output's variance that is left to the disturbance."""
+        record, residuals = self.record, self.residuals
+        if self.model.integrates:
+            trend = record.starts - np.average(record.starts, weights=record.counts)
+            residuals = residuals - trend * np.sum(record.counts * trend * residuals) / np.sum(record.counts * trend**2)
+        return record.variance_of(residuals) / record.variance_of(record.y)
 
     def regress(self, columns: Floats, apart_from: Sequence[tuple[int, int]] = ()) -> "Regression":
         """Of the residuals on more columns, which are overwritten, while the fitted numbers but these make way."""

@@ -54,8 +54,7 @@ def install(state: ProcessState, output: int, fit: Fit, doubts: Doubts) -> None:
 
     structure, (states, spread) = state.structures[output, INSTALLED], (whitened.states[:, 0], whitened.covariance)
     structure["duration"], structure["rows"] = record.duration, len(record)
-    left, whole = (np.cov(values, aweights=record.counts, ddof=0) for values in (fit.residuals, record.y))
-    structure["explained"] = _finite(1 - left / whole)
+    structure["explained"], structure["resolution"] = _finite(1 - fit.unexplained), _finite(record.resolution)
     structure["level"], structure["ramp"] = _finite(states[[LEVEL, RAMP]])
     structure["level_variance"], structure["ramp_variance"] = np.abs(_finite(np.diag(spread)[[LEVEL, RAMP]]))
 
@@ -85,6 +84,7 @@ def _set_head(state: ProcessState, output: int, model: Model) -> None:
     noise = _finite(np.exp(values[m.NOISE]))
     head["drive_time"], head["load_time"], head["drive_noise"], head["load_noise"], _, head["unsettled"] = noise
     head["level"], head["ramp"], head["excess"] = structure["level"], structure["ramp"], 1.0
+    head["resolution"], head["reading"] = structure["resolution"], LARGE
     # The drive and the load start anywhere in their usual spread, or in what the record was long enough to show of it.
     drive_time, load_time = np.minimum(noise[:2], structure["duration"])
     drive = noise[m.DRIVE_NOISE] * drive_time / 2

@@ -18,6 +18,8 @@ NOTICE = 8
 """Samples between the call for a round and its first step, so that callers can see work coming."""
 SURPRISE = 100.0
 """Squared innovations beyond twice their variance, summed, that call for a round."""
+PRICE, CREDIT = 700, 6000
+"""The samples that pay for a round that comes early, and how many may be owed."""
 ACTIVE = 1.5
 """A round is also due when an input's sum of squares has grown this many times, as at a first test after a rest."""
 
@@ -57,9 +59,16 @@ def _start_cold(state: ProcessState, work: Work, output: int, tick: int, lost: b
 
 
 @kernel
-def _call_round(state: ProcessState, search: Search, full: bool) -> None:
+def _is_affordable(state: ProcessState, search: Search) -> bool:
+    """Whether a round may come before its time."""
+    now: int = state.filling[0].samples
+    return search.ended_at > 0 and now >= search.ended_at + search.patience and now >= search.owed - CREDIT
+
+
+@kernel
+def _call_round(state: ProcessState, search: Search) -> None:
     if search.move == Move.NONE:
-        search.move, search.full = Move.REFIT, search.full or full
+        search.move = Move.REFIT
         state.schedule[0].due_at = min(state.schedule[0].due_at, state.filling[0].samples + NOTICE)
 
 
@@ -67,7 +76,7 @@ def _call_round(state: ProcessState, search: Search, full: bool) -> None:
 def _count(state: ProcessState, search: Search) -> None:
     search.measured += 1
     if search.measured >= search.next_round:
-        _call_round(state, search, False)
+        _call_round(state, search)
 
 
 @kernel
@@ -89,8 +98,8 @@ def _take_inputs(state: ProcessState, sample: Sample, values: Floats) -> None:
         # Steady movement adds to it in step with the samples, which call for rounds themselves.
         active |= activity.energy > ACTIVE * activity.energy_known and departure**2 * count > 9 * activity.energy
     for search in state.searches[: len(state.searches) * active]:
-        if count >= search.ended_at + 2 * NOTICE and search.measured >= search.next_round // 2:
-            _call_round(state, search, True)
+        if _is_affordable(state, search):
+            _call_round(state, search)
 
 
 @kernel
@@ -138,8 +147,8 @@ def observe(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample
             if learning and not math.isnan(value):
                 search.gain, search.largest_gain = step_gain, max(search.largest_gain, step_gain)
                 search.surprise = max(search.surprise + square - 2, 0.0)
-                if search.surprise > SURPRISE and state.filling[0].samples >= search.ended_at + search.patience:
-                    _call_round(state, search, True)
+                if search.surprise > SURPRISE and _is_affordable(state, search):
+                    _call_round(state, search)
         if purpose == Purpose.STREAM:
             state.logged[row, output] = predicted
         seat.ready, seat.unsureness = not math.isnan(predicted), 0.0
@@ -148,7 +157,7 @@ def observe(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample
         search.updates += seat.updated
         if learning and sample.verdicts[s] == Verdict.STUCK and stream.signals[s].unmeasured == 0:
             forget_repeats(memory_of(state), output, stream.recent[row, s])
-            _call_round(state, search, False)
+            _call_round(state, search)
     if learning:
         _remember(state, work, sample)
 
@@ -173,17 +182,18 @@ def run(wiring: Any, state: ProcessState, work: Work, stream: Stream, step: Step
     for output in range(len(state.heads)):
         bank, seat = _run_bank(state, step.lane, output), seats[0, output]
         head = bank.head
-        seat.ready, seat.settling = head.ready, head.settling
+        seat.ready, seat.settling, seat.resolution = head.ready, head.settling, head.resolution * head.span
         if not head.ready:
             continue
         total = live.respond(bank, Delays(ring, state.delayed, work.future), step.tick)
         stretch, x = live.stretch_of(head), live.disturbance_of(head)
-        estimate = head.centre + head.span * (live.bent(bank, total) + shown(stretch, x))
-        x = carried(stretch, x)
+        predicted = live.bent(bank, total) + shown(stretch, x)
+        x, estimate = carried(stretch, x), head.centre + head.span * predicted
         if len(step.measured) and not math.isnan(step.measured[output]):
-            innovation, estimate = (step.measured[output] - estimate) / head.span, step.measured[output]
+            innovation, estimate = live.innovation_of(head, step.measured[output], predicted), step.measured[output]
             copy(work.covariance, state.covariances[output])
-            x = plus(x, innovation, live.weigh_in(head, work.covariance, innovation)[0])
+            gain = live.weigh_in(head, work.covariance, innovation)[0]
+            x = x if math.isnan(innovation) else plus(x, innovation, gain)
         live.disturb(head, x)
         seat.estimate = scaled(stream.scales[inputs + output], estimate if estimate == estimate else head.centre)
         # A `history` that is short beside the settling time leaves the filters' states a guess.

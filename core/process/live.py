@@ -128,6 +128,19 @@ def lose_level(head: Head, covariance: Floats, wholly: bool) -> None:
 
 
 @kernel
+def innovation_of(head: Head, value: float, predicted: float) -> float:
+    """By how much the scaled prediction missed the value, or NaN if that says nothing. See `coarse` for such a sensor."""
+    if value != value:
+        return math.nan
+    reading, before, half = min(max((value - head.centre) / head.span, -1e6), 1e6), head.reading, head.resolution / 2
+    head.reading = reading
+    if half < abs(reading - before) < 3 * half:
+        return (reading + before) / 2 - predicted
+    missed = reading - predicted
+    return math.nan if abs(missed) < half else missed - math.copysign(half, missed)
+
+
+@kernel
 def weigh_in(head: Head, covariance: Floats, innovation: float) -> tuple[Vector, float]:
     """The disturbance filter's gain and the innovation's variance, after making way for a load. NaN is no measurement."""
     stretch = stretch_of(head)
@@ -196,14 +209,15 @@ def follow(bank: Bank, tracker: Tracker, delays: Delays, tick: int, value: float
     head, total, slopes = bank.head, respond(bank, delays, tick), tracker.slopes
     stretch, x = stretch_of(head), disturbance_of(head)
     predicted = bent(bank, total) + shown(stretch, x)
-    innovation = min(max((value - head.centre) / head.span, -1e6), 1e6) - predicted if value == value else math.nan
+    innovation = innovation_of(head, value, predicted)
+    measured = innovation == innovation
     gain, variance = weigh_in(head, tracker.covariance, innovation)
     variance = variance * head.variance + 1e-100
-    through = (bent(bank, total + 1e-5) - bent(bank, total)) / 1e-5 if value == value else 0.0
+    through = (bent(bank, total + 1e-5) - bent(bank, total)) / 1e-5 if measured else 0.0
     for n in range(head.branches):
         slopes[n] = through * bank.filters[n].response - shown(stretch, vector(tracker.sensitivities[n]))
     square, step_gain = 0.0, 0.0
-    if value == value:
+    if measured:
         square = min(innovation**2 / variance, SURPRISING**2)
         if learning:
             variance *= max(head.excess, 1.0)
@@ -211,7 +225,7 @@ def follow(bank: Bank, tracker: Tracker, delays: Delays, tick: int, value: float
             for n in range(head.branches):
                 x = plus(x, -tracker.steps[n], vector(tracker.sensitivities[n]))
                 innovation -= slopes[n] * tracker.steps[n]
-    disturb(head, plus(carried(stretch, x), innovation if value == value else 0.0, gain))
+    disturb(head, plus(carried(stretch, x), innovation if measured else 0.0, gain))
     for n in range(head.branches):
         s = plus(carried(stretch, vector(tracker.sensitivities[n])), slopes[n], gain)
         store(tracker.sensitivities[n], (_bounded(s[0]), _bounded(s[1]), _bounded(s[2]), _bounded(s[3])))

@@ -8,7 +8,7 @@ the sum of its branches. g is a curve, and d the disturbance. Signals are scaled
 
 import cmath
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -58,6 +58,11 @@ class Part:
     values: Floats = field(default_factory=lambda: np.zeros(WIDTH))
     priors: Floats = field(default_factory=lambda: np.zeros(WIDTH))
 
+    @property
+    def fitted(self) -> Floats:
+        """The priors of the numbers that a fit may move."""
+        return self.priors
+
     def copy(self) -> Self:
         return replace(self, values=self.values.copy(), priors=self.priors.copy())
 
@@ -71,6 +76,12 @@ class Part:
 class Branch(Part):
     input: int = 0
     integrates: bool = False
+    held: bool = False
+    """Only its gain is fitted for now, which keeps the trials of another branch cheap."""
+
+    @property
+    def fitted(self) -> Floats:
+        return self.priors * (np.arange(WIDTH) == GAIN) if self.held else self.priors
 
     @property
     def has_second_lag(self) -> bool:
@@ -126,6 +137,13 @@ class Model:
 
     def copy(self) -> "Model":
         return Model(self.output.copy(), [branch.copy() for branch in self.branches])
+
+    def holding(self, but: Container[int]) -> "Model":
+        """With all branches held but these."""
+        model = self.copy()
+        for n, branch in enumerate(model.branches):
+            branch.held = n not in but
+        return model
 
     def without(self, branch: int) -> "Model":
         model = self.copy()

@@ -13,11 +13,17 @@ from livesysid.core.process.model import Branch, Model
 from livesysid.core.process.screen import Screening, screen
 
 MOST_BRANCHES = 16
-MOST_IN_A_PATH = 3
+MOST_IN_A_PATH = 2
+FEW = 2
 ROWS_A_BRANCH = 8
 BRANCH_ODDS = 2.0
 """The log odds against a branch, beyond those of picking its input."""
-FORM_ODDS = {"second lag": 0.0, "lead": 2.0, "curve": 4.0}
+LEAD_ODDS, CURVE_ODDS = 2.0, 4.0
+RELEVANCE = 4.0
+"""Users give inputs that they expect to explain the output. So what is left to the disturbance counts against a
+structure, as this power of its share of the variance. A smooth enough disturbance could otherwise explain anything."""
+BY_ROW = 1e-3
+"""All odds grow by this share for each row. No model is exact, so on a long record anything is significant."""
 NEAR_MISS = 10.0
 RIVAL = 3.0
 """A form that is less probable by no more than this logarithm is not ruled out."""
@@ -33,17 +39,26 @@ def most_branches(inputs: int) -> int:
     return min(MOST_IN_A_PATH * inputs, MOST_BRANCHES)
 
 
+def _odds(fit: Fit, odds: float) -> float:
+    return odds * (1 + BY_ROW * len(fit.record))
+
+
 def merit(fit: Fit) -> float:
     """The log probability of the structure."""
     model = fit.model
     odds = len(model.branches) * (BRANCH_ODDS + math.log(len(fit.record.u) or 1))
-    odds += sum(FORM_ODDS["lead"] * bool(branch.priors[m.LEAD]) for branch in model.branches)
-    odds += sum(FORM_ODDS["curve"] * part.priors[m.BEND].any() for part in model.parts)
-    return fit.evidence - odds if math.isfinite(fit.evidence) else -math.inf
+    odds += sum(LEAD_ODDS * bool(branch.priors[m.LEAD]) for branch in model.branches)
+    odds += sum(CURVE_ODDS * part.priors[m.BEND].any() for part in model.parts)
+    return fit.evidence - _odds(fit, odds) - RELEVANCE * math.log(fit.unexplained + 0.05) if math.isfinite(fit.evidence) else -math.inf
 
 
 def _better(fit: Fit, trial: Fit) -> Fit:
     return trial if merit(trial) > merit(fit) + 0.1 else fit
+
+
+def _focused(fit: Fit, *free: int) -> Fit:
+    """Among many branches, a trial moves only the gains of the others."""
+    return fit if len(fit.model.branches) <= FEW else refit(fit.record, fit.model.holding(but=free), steps=2)
 
 
 def _with(fit: Fit, screening: Screening) -> Fit:
@@ -70,12 +85,14 @@ def grow(fit: Fit, instant: Table) -> Fit:
     if len(model.branches) >= min(most_branches(len(record.u)), len(record) // ROWS_A_BRANCH - 1):
         return fit
     open = [s for s in np.flatnonzero(record.spans).tolist() if len(list(model.path(s))) < MOST_IN_A_PATH]
+    start = _focused(fit)
     for view, least in (fit, 0.0), (_stiffened(fit), 10.0):
         screenings = [screen(view, s, instant[s]) for s in open]
         # Of inputs that mirror each other, rounding must not choose.
         screenings.sort(key=lambda screening: -round(screening.evidence.max(), 3))
         for screening in screenings[:2]:
-            if screening.evidence.max() > least and (grown := _better(fit, _with(fit, screening))) is not fit:
+            least += _odds(fit, BRANCH_ODDS / 2) * bool(model.branches)
+            if screening.evidence.max() > least and (grown := _better(start, _with(start, screening))) is not start:
                 return grown
     return fit
 
@@ -152,6 +169,7 @@ def reshape(fit: Fit, n: int, instant: Table) -> Fit:
     record, input = fit.record, fit.model.branches[n].input
     if not record.spans[input]:
         return fit
+    fit = _focused(fit, *(n for n, _ in fit.model.path(input)))
     for other, sibling in fit.model.path(input):
         if other < n and not (sibling.integrates or fit.model.branches[n].integrates):
             if (joined := _better(fit, refit(record, _joined(fit.model, n, other)))) is not fit:
@@ -202,25 +220,29 @@ def bend(fit: Fit) -> Fit:
         return fit
     model, new = fit.model.copy(), []
     for n, part in enumerate(model.parts):
-        evidence = _evidence_of_priors(fit, n, m.BEND, CURVE_PRIORS) - FORM_ODDS["curve"]
+        evidence = _evidence_of_priors(fit, n, m.BEND, CURVE_PRIORS) - _odds(fit, CURVE_ODDS)
         if part.priors[m.BEND].any():
             part.set_prior(m.BEND, CURVE_PRIORS[evidence.argmax()] * (evidence.max() > 0))
         elif evidence.max() > 0 and (n or not model.integrates):
             new.append((-evidence.max(), n, int(evidence.argmax())))
     if any(np.any(a.priors != b.priors) for a, b in zip(model.parts, fit.model.parts, strict=True)):
         fit = _better(fit, refit(fit.record, model))
-    best = fit
+    best, gained = fit, 0.0
     for _, n, prior in sorted(new)[:2]:
-        model = fit.model.copy()
+        start = _focused(fit, n - 1)
+        model = start.model.copy()
         model.parts[n].priors[m.BEND] = CURVE_PRIORS[prior]
-        best = _better(best, refit(fit.record, model, steps=20, afresh=True))
-    # A curve on the input and one on the output are much alike, so the one may have to give way to the other.
-    for n in [0] if len(model.branches) > 1 else range(2):
-        if best is fit and fit.model.parts[n].priors[m.BEND].any() and not model.integrates:
-            model = fit.model.copy()
-            model.parts[1 - n].priors[m.BEND] = model.parts[n].priors[m.BEND]
-            model.parts[n].set_prior(m.BEND, 0.0)
-            best = _better(best, refit(fit.record, model, steps=20))
+        trial = refit(fit.record, model, steps=20, afresh=True)
+        if merit(trial) - merit(start) > gained:
+            best, gained = trial, merit(trial) - merit(start)
+    # A curve on a lone input and one on the output are much alike, so the one may have to give way to the other.
+    curved = [bool(part.priors[m.BEND].any()) for part in fit.model.parts]
+    if best is fit and sorted(curved) == [False, True] and not model.integrates:
+        model = fit.model.copy()
+        source, target = model.parts if curved[0] else model.parts[::-1]
+        target.priors[m.BEND] = source.priors[m.BEND]
+        source.set_prior(m.BEND, 0.0)
+        best = _better(best, refit(fit.record, model, steps=20))
     return best
 
 

@@ -1,5 +1,7 @@
 """The memory as one output's fit sees it: scaled signals, and a row for each block in which the output was measured."""
 
+import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -88,6 +90,7 @@ class Record:
         outputs = outputs.take(rows)
         outputs, rounding = sharpened(outputs[~_glitches(outputs["mean"], outputs["count"], WILD_OUTPUT)])
         self.starts, self.stops, self.counts = outputs["start"].copy(), outputs["stop"].copy(), outputs["count"].copy()
+        self._weights = self.counts / self.counts.sum()
         self.duration = int(self.stops[-1] - self.starts[0])
         self.means = Means(self.edges, self.starts, self.stops)
 
@@ -105,6 +108,10 @@ class Record:
 
         self.rounding = (rounding / (self.span or 1.0)) ** 2
         """By row: the variance that a coarse sensor adds."""
+        self.resolution = math.sqrt(12 * self.rounding.max())
+
+        self.known: dict[Hashable, tuple[Floats, Floats]] = {}
+        """The responses of held branches: with no gain, and by the gain."""
 
         beginnings = np.append(self.edges[0], blocks["start"][blocks["after_break"]])
         self.began = beginnings[np.searchsorted(beginnings, self.starts, "right") - 1]
@@ -113,6 +120,10 @@ class Record:
         self.lengths, places = np.unique(np.append(gaps, self.stops - self.starts), return_inverse=True)
         self.rows = table(Row, len(gaps))
         self.rows["gap"], self.rows["measured"] = places.reshape(2, -1)
+
+    def variance_of(self, values: Floats) -> float:
+        """Over the samples, of values that go by row."""
+        return float(np.sum(self._weights * (values - np.sum(self._weights * values)) ** 2))
 
     def __len__(self) -> int:
         return len(self.y)

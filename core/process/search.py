@@ -4,6 +4,7 @@ One step is taken between two samples, and all that it needs is in the state. Wh
 alone. So no sample waits for a whole search, and neither batching nor a restart can change the result.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from livesysid.core.process import moves
 from livesysid.core.process.changes import find_change
 from livesysid.core.process.fit import Fit, refit
 from livesysid.core.process.install import go_live, install
-from livesysid.core.process.kernels import NOTICE, SURPRISE, Work
+from livesysid.core.process.kernels import NOTICE, PRICE, Work
 from livesysid.core.process.loops import fitted_until, watch_loops
 from livesysid.core.process.memory import FULL, make_room
 from livesysid.core.process.record import Record, measured_blocks
@@ -22,7 +23,7 @@ from livesysid.core.process.state import DRAFT, FIRST_ROUND, INSTALLED, Move, Pr
 from livesysid.core.process.stored import load, rescaled, save
 from livesysid.core.process.uncertainty import assess
 
-GROWTH, FULL_GROWTH = 1.15, 1.6
+GROWTH, FULL_GROWTH = 1.13, 1.55
 """A round is due when the measurements have grown this many times, and a full one at the second figure."""
 LONGEST, LONGEST_FULL = 4_000, 16_000
 """Or when they have grown by this many."""
@@ -108,21 +109,25 @@ class Round:
     def _install(self, fit: Fit) -> None:
         corrected, widened = moves.correct(fit)
         doubts = assess(widened, self.instant)
-        if doubts.promising and not self.search.full:
+        if doubts.promising and not (self.search.full or self.search.declined):
             self.search.move, self.search.full = Move.REFIT, True
             return
+        self.search.declined = doubts.promising
         install(self.state, self.output, corrected, doubts)
         go_live(self.state, self.work, self.stream, self.output)
         self._end()
 
     def _end(self) -> None:
         search, now = self.search, self.state.filling[0].samples
-        measured = search.measured
-        search.next_round = max(min(int(GROWTH * measured), measured + LONGEST), measured + FIRST_ROUND // 2)
+        measured, early = search.measured, search.measured < search.next_round
+        # A round costs about as much again for each branch.
+        effort = 1 + self.state.structures[self.output, DRAFT]["branches"] / 2
+        gap = min((GROWTH - 1) * measured, LONGEST) * math.sqrt(effort)
+        search.next_round = measured + max(int(gap), FIRST_ROUND // 2)
         if search.full:
-            search.next_full_round = min(int(FULL_GROWTH * measured), measured + LONGEST_FULL)
-        # A plant that keeps surprising its model is searched no more often than one that does not.
-        troubled = search.surprise > SURPRISE and now - search.ended_at < 4 * search.patience
+            search.next_full_round = measured + int(min((FULL_GROWTH - 1) * measured, LONGEST_FULL) * math.sqrt(effort))
+        search.owed = max(search.owed, now) + int(PRICE * effort) * early
+        troubled = early and now - search.ended_at < 4 * search.patience
         search.patience = min(2 * search.patience, LONGEST) if troubled else 4 * NOTICE
         search.move, search.full, search.surprise, search.ended_at = Move.NONE, False, 0.0, now
         self.state.activities["energy_known"] = self.state.activities["energy"]

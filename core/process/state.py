@@ -65,6 +65,10 @@ class Search:
     """When the latest round ended."""
     patience: int
     """Samples after that before a surprise may start a round. It doubles with each that does."""
+    owed: int
+    """Each such round is paid for by later samples, up to this time."""
+    declined: bool
+    """The latest full round left out an input that looks promising, so that is no reason for another."""
     surprise: Size
     """How far the innovations have lately outgrown their variance."""
     since: int
@@ -87,6 +91,8 @@ class Structure:
     """Of the record that it was fitted to."""
     explained: Scaled
     """The share of the output's variance there that the branches account for."""
+    resolution: Size
+    """Between the levels of a coarse sensor, or 0."""
     level: Scaled
     level_variance: Size
     ramp: Scaled
@@ -136,6 +142,9 @@ class Head:
     curve_span: Size
     integrates: bool
     settling: Size
+    resolution: Size
+    reading: Scaled
+    """The latest one."""
     variance: Size
     drive_time: Size
     load_time: Size

@@ -108,7 +108,7 @@ def assess(fit: Fit, instant: Table) -> Doubts:
     centred = (record.u - np.sum(record.u * record.shares, axis=1, keepdims=True)) * np.sqrt(record.shares)
     covariance = gram_of(np.ascontiguousarray(centred.T))
     deviations = np.sqrt(np.diag(covariance))
-    paths["spread"] = deviations / (np.sqrt(np.cov(record.y, aweights=record.counts, ddof=0)) or 1.0)
+    paths["spread"] = deviations / (np.sqrt(record.variance_of(record.y)) or 1.0)
     alike = np.abs(covariance) > ALIKE * np.outer(deviations, deviations)
 
     for input in np.flatnonzero(record.spans).tolist():
