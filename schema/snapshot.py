@@ -16,10 +16,11 @@ from livesysid.schema import limits
 from livesysid.schema.base import Flag, Message, Offset
 from livesysid.schema.spec import Inputs, Outputs, ResolvedSpec
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the state's layout or the arithmetic changes, together with a step in `core/state/upgrades.py`."""
 
 Array = Annotated[list[Annotated[float, Strict()] | None], Field(max_length=limits.STATE, fail_fast=True)]
+Packed = Annotated[str, Field(max_length=11 * limits.STATE)]
 
 
 def _known(version: int) -> int:
@@ -52,5 +53,6 @@ class Snapshot(Message):
     spec: Annotated[ResolvedSpec | EarlierSpec, Field(union_mode="left_to_right"), WrapValidator(_either_spec)]
     next_offset: Offset
     learning: Flag
-    state: dict[str, Array]
-    """Named arrays, flattened row by row. A null is a value that was never measured."""
+    state: dict[str, Annotated[Array | Packed, Field(union_mode="left_to_right")]]
+    """Named arrays, flattened row by row. A null is a value that was never measured. A long array of real
+    numbers is the base64 text of its little-endian doubles."""

@@ -79,7 +79,9 @@ def _ceded(contest: Contest, presumed: float) -> float:
     best = min(max(best, 0.0), 1.0)
     distance = abs(best - presumed) / math.sqrt(variance)
     gained = best * (2 * contest.shared - best * contest.apart) / (contest.anchor + TINY)
-    certainty = min(max((distance - CHANCE) / (CERTAIN - CHANCE), 0.0), 1.0) * min(max(gained / WORTHWHILE - 1, 0.0), 1.0)
+    certainty = min(max((distance - CHANCE) / (CERTAIN - CHANCE), 0.0), 1.0) * min(
+        max(gained / WORTHWHILE - 1, 0.0), 1.0
+    )
     # Once the anchor has had to share, there is no more reason to favour either side.
     doubt = min(4 * presumed, 1.0)
     return presumed + (best - presumed) * (doubt * distance**2 / (1 + distance**2) + (1 - doubt) * certainty)

@@ -79,7 +79,11 @@ def _compare(stream: Stream, committee: Committee, tally: Tally, lane: int, step
         else:
             weights = committee.far_weights[output] if lane == FAR else committee.weights[output, FORECAST]
             others = blend_run(committee, tally, weights, output, False, scaled(scale, origin))
-            error = unscaled(scale, anchored(committee, tally, output, step, others)) - value if scale.span else origin - value
+            error = (
+                unscaled(scale, anchored(committee, tally, output, step, others)) - value
+                if scale.span
+                else origin - value
+            )
             anchor, measured = tally.seats[len(tally.seats) - 1, output], scaled(scale, value)
             if anchor.ready and not math.isnan(value):
                 note(tried, scale.span * (anchor.estimate - measured), scale.span * (others - measured))

@@ -44,7 +44,9 @@ def answering(u: Floats, y: Floats) -> Floats:
     law = np.column_stack([recent, np.arange(len(recent)), np.cumsum(y)[2:-1]])
     coefficients, left = _fit(law, u)
     passes_jitter = _fit(np.diff(law, axis=0)[:, [0, 1, 2, 3, 5]], np.diff(u, axis=0))[1] < 1 - JITTER_PASSED
-    integrates = (_fit(law[:, :-1], u)[1] > INTEGRAL_NEEDED * left) & (coefficients[:4].sum(axis=0) * coefficients[5] > 0)
+    integrates = (_fit(law[:, :-1], u)[1] > INTEGRAL_NEEDED * left) & (
+        coefficients[:4].sum(axis=0) * coefficients[5] > 0
+    )
     # A plant without lag is an exact law too, but its input is not a drift with noise on top.
     noisy_drift = y[1:] @ y[:-1] > 0.3 * y @ y and _jitters(y)
     proportional = noisy_drift & (_fit(recent[:, :1], u)[1] < EXACT)

@@ -126,7 +126,9 @@ class Problem:
         record, branches = self.record, self.model.branches
         dead_time = max((branch.values[m.DEAD_TIME] for branch in branches), default=0.0) + 1
         lag, age = max((branch.lag for branch in branches), default=1.0), record.stops - record.began
-        left = np.maximum(1 - age / dead_time, 0) / 2 + np.exp(-np.minimum(2 * np.maximum(age - dead_time, 0) / lag, 99))
+        left = np.maximum(1 - age / dead_time, 0) / 2 + np.exp(
+            -np.minimum(2 * np.maximum(age - dead_time, 0) / lag, 99)
+        )
         first = np.diff(record.began, prepend=-1) > 0
         lost = first * self.model.integrates / self.model.output.values[m.VARIANCE]
         return np.where(first, 2.0, np.roll(left, 1)) - left, lost

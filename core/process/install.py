@@ -92,7 +92,9 @@ def _set_head(state: ProcessState, output: int, model: Model) -> None:
     variances = np.zeros(4)
     variances[[LEVEL, RAMP, DRIVE, LOAD]] = structure["level_variance"], structure["ramp_variance"], drive, load
     state.covariances[output] = np.diag(np.minimum(_finite(variances), 1e10))
-    state.consequents[output, : len(model.parts)] = _finite(np.array([CONSEQUENTS @ p.values[m.BEND] for p in model.parts]))
+    state.consequents[output, : len(model.parts)] = _finite(
+        np.array([CONSEQUENTS @ p.values[m.BEND] for p in model.parts])
+    )
 
 
 def _set_states(state: ProcessState, output: int, n: int, branch: Branch, at: Means, u: Floats) -> None:

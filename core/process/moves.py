@@ -49,7 +49,11 @@ def merit(fit: Fit) -> float:
     odds = len(model.branches) * (BRANCH_ODDS + math.log(len(fit.record.u) or 1))
     odds += sum(LEAD_ODDS * bool(branch.priors[m.LEAD]) for branch in model.branches)
     odds += sum(CURVE_ODDS * part.priors[m.BEND].any() for part in model.parts)
-    return fit.evidence - _odds(fit, odds) - RELEVANCE * math.log(fit.unexplained + 0.05) if math.isfinite(fit.evidence) else -math.inf
+    return (
+        fit.evidence - _odds(fit, odds) - RELEVANCE * math.log(fit.unexplained + 0.05)
+        if math.isfinite(fit.evidence)
+        else -math.inf
+    )
 
 
 def _better(fit: Fit, trial: Fit) -> Fit:
@@ -132,7 +136,11 @@ def _other_forms(fit: Fit, n: int, instant: bool) -> Iterator[Branch]:
     if not branch.integrates and lag > fit.record.duration / 100:
         other = branch.copy()
         second = lag * math.exp(branch.values[m.SHAPE]) if branch.has_second_lag else dead_time / 2 + 0.5
-        other.integrates, other.values[m.GAIN], other.values[m.LAG] = True, branch.values[m.GAIN] / lag, math.log(second)
+        other.integrates, other.values[m.GAIN], other.values[m.LAG] = (
+            True,
+            branch.values[m.GAIN] / lag,
+            math.log(second),
+        )
         other.values[m.DEAD_TIME] /= 1 if branch.has_second_lag else 2
         other.set_prior(m.SHAPE, 0.0)
         other.set_prior(m.LEAD, 0.0)

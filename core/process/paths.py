@@ -51,7 +51,9 @@ class Path:
         return float(self.gains(self._at)[0])
 
     def step_response(self, t: Floats) -> Floats:
-        parts = (weight * branch.modes().step_response(t) for weight, branch in zip(self.weights, self.branches, strict=True))
+        parts = (
+            weight * branch.modes().step_response(t) for weight, branch in zip(self.weights, self.branches, strict=True)
+        )
         return sum(parts, np.zeros(len(t)))
 
     @property

@@ -51,7 +51,9 @@ class Round:
         if search.move == Move.REFIT:
             watch_loops(state, output)
         rows = measured_blocks(memory_of(state), output, search.since, fitted_until(state, output))
-        record = Record(memory_of(state), output, rows, state.scales[output, DRAFT], self.rights.acts) if len(rows) else None
+        record = (
+            Record(memory_of(state), output, rows, state.scales[output, DRAFT], self.rights.acts) if len(rows) else None
+        )
         if record is None or len(record) < LEAST_ROWS or not record.span:
             if search.held_since:
                 self._forget(INSTALLED)

@@ -242,8 +242,13 @@ class ProcessState(NamedTuple):
         Floats, Field(LIVE, lambda p: (DELAYS, p.inputs), missing=True, filled=lambda state: state.ring[0].end)
     ]
     logged: Annotated[
-        Floats, Field(LEARNED._replace(restore=LIVE.restore), lambda p: (RECENT, p.outputs), missing=True,
-                      filled=lambda state: state.ring[0].end)
+        Floats,
+        Field(
+            LEARNED._replace(restore=LIVE.restore),
+            lambda p: (RECENT, p.outputs),
+            missing=True,
+            filled=lambda state: state.ring[0].end,
+        ),
     ]
     """A ring of its own predictions, for the committee to weigh when a value comes late."""
     heads: Annotated[Table, _HEADS]

@@ -12,7 +12,11 @@ from livesysid.core.process.state import LARGE, ProcessState
 
 def load(state: ProcessState, output: int, which: int, multiplied: bool = False) -> Model:
     """`multiplied` gives the installed model what its multipliers have learned since."""
-    structure, values, priors = state.structures[output, which], state.values[output, which], state.priors[output, which]
+    structure, values, priors = (
+        state.structures[output, which],
+        state.values[output, which],
+        state.priors[output, which],
+    )
     if not structure["rounds"]:
         return blank()
     kinds = state.kinds[output, which, : structure["branches"]].tolist()

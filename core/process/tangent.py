@@ -1,1 +1,2 @@
-def tangent_of(*a): raise NotImplementedError
+def tangent_of(*a):
+    raise NotImplementedError

@@ -49,7 +49,9 @@ class Doubts(NamedTuple):
 
 def _figures(model: Model, input: int, u: Floats, horizon: float) -> Floats:
     path = Path(model, input, u)
-    return np.concatenate([path.gains(POINTS), path.step_response(TIMES * horizon), [path.dead_time, path.time_constant]])
+    return np.concatenate(
+        [path.gains(POINTS), path.step_response(TIMES * horizon), [path.dead_time, path.time_constant]]
+    )
 
 
 def _slopes(fit: Fit, input: int, u: Floats) -> Floats:

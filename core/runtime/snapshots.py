@@ -10,7 +10,7 @@ from livesysid.core.committee import state as committee
 from livesysid.core.conditioning import state as conditioning
 from livesysid.core.errors import InputError
 from livesysid.core.jit import Table
-from livesysid.core.runtime.engine import SHARED_PARTS, Engine
+from livesysid.core.runtime.engine import Engine
 from livesysid.core.runtime.plan import plan_for
 from livesysid.core.state.stored import Stored, as_document, read_bytes, read_document, write_bytes, write_document
 from livesysid.core.state.upgrades import upgrade
@@ -43,8 +43,7 @@ def _check(engine: Engine) -> None:
 def _open(stored: Stored, uploaded: bool) -> Engine:
     stored = upgrade(stored)
     plan, unread = plan_for(_spec(stored)), dict(stored.arrays)
-    blank = [False] * SHARED_PARTS + [kind.name in stored.blank for kind in plan.kinds]
-    parts = [part.start() if new else part.load(unread, uploaded) for part, new in zip(plan.parts, blank, strict=True)]
+    parts = [part.load(unread, uploaded, stored.blank) for part in plan.parts]
     if unread:
         raise InputError(f"snapshot.state.{min(unread)}", "is not part of a model's state")
     _check(engine := Engine(plan, parts))

@@ -1,6 +1,6 @@
 """All that is done to a part of the state, as its fields declare it."""
 
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Container, Iterator, MutableMapping
 from functools import cache
 from typing import Any, NamedTuple, get_args, get_type_hints
 
@@ -169,12 +169,14 @@ class Part:
                 array, filled = item.of(state), item.field.filled
                 yield item.name, array[: filled(state)] if filled else array, item.field
 
-    def load(self, unread: MutableMapping[str, Floats], uploaded: bool) -> State:
+    def load(self, unread: MutableMapping[str, Floats], uploaded: bool, blank: Container[str]) -> State:
         """Takes this part's arrays out of `unread`, and checks each against its declaration."""
         state = self.start()
         for name, target, field in self.stored(state):
             label = f"snapshot.state.{name}"
             if (values := unread.pop(name, None)) is None:
+                if name in blank or name.partition(".")[0] in blank:
+                    continue
                 raise InputError(label, "is missing")
             if values.size != target.size:
                 raise InputError(label, f"has {values.size} values, where the spec needs {target.size}")

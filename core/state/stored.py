@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from livesysid.schema import snapshot
 from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import ResolvedSpec
 
+PACKED = 1500
+"""Numbers from which a document holds an array as text."""
+
 
 class Stored(NamedTuple):
     """Plain data, not yet checked, since an earlier version need not fit today's schema or declarations."""
@@ -23,7 +27,7 @@ class Stored(NamedTuple):
     arrays: dict[str, Floats]
     """By name, flattened row by row."""
     blank: frozenset[str] = frozenset()
-    """The kinds of member that an upgrade has added with no arrays, to begin from their start values."""
+    """The kinds of member, the arrays and the columns that an upgrade has added, to begin from their start values."""
 
 
 def _refuse_newer(version: object) -> None:
@@ -37,16 +41,32 @@ def as_document(given: Snapshot | Mapping[str, Any]) -> Snapshot:
     return Snapshot.model_validate(given)
 
 
+def _unpacked(name: str, values: list[float | None] | str) -> Floats:
+    try:
+        return (
+            np.frombuffer(b64decode(values, validate=True), "<f8")
+            if isinstance(values, str)
+            else np.array(values, float)
+        )
+    except ValueError as error:
+        raise InputError(f"snapshot.state.{name}", f"is no base64 text of doubles: {error}") from None
+
+
+def _packed(array: Table) -> list[float | None] | str:
+    """A double takes about 19 characters in decimal, and 11 in base64. Counts are shorter as they are."""
+    if array.dtype.kind == "f" and array.size >= PACKED:
+        return b64encode(array.astype("<f8").tobytes()).decode()
+    missing = np.isnan(values := array.astype(np.float64).ravel())
+    return list((np.where(missing, np.array(None), values) if missing.any() else values).tolist())
+
+
 def read_document(document: Snapshot) -> Stored:
-    arrays = {name: np.array(values, np.float64) for name, values in document.state.items()}
+    arrays = {name: _unpacked(name, values) for name, values in document.state.items()}
     return Stored(document.version, document.spec.model_dump(mode="json"), arrays)
 
 
 def write_document(spec: ResolvedSpec, arrays: Mapping[str, Table], next_offset: int, learning: bool) -> Snapshot:
-    state: dict[str, Any] = {}
-    for name, array in arrays.items():
-        missing = np.isnan(values := array.astype(np.float64).ravel())
-        state[name] = (np.where(missing, np.array(None), values) if missing.any() else values).tolist()
+    state = {name: _packed(array) for name, array in arrays.items()}
     return Snapshot.model_construct(
         version=snapshot.VERSION, spec=spec, next_offset=next_offset, learning=learning, state=state
     )

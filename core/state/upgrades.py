@@ -6,11 +6,26 @@ It may change its `Stored`'s spec and its dict of arrays in place, but an array 
 
 from collections.abc import Callable
 
+import numpy as np
+
 from livesysid.core.errors import InputError
 from livesysid.core.state.stored import Stored
 from livesysid.schema import snapshot
 
-STEPS: dict[int, Callable[[Stored], Stored]] = {}
+
+def _add_process_model(stored: Stored) -> Stored:
+    """`auto` gains a process model, which has no share in forecasts yet. Every kind gains a lane for long trials."""
+    arrays, spec = stored.arrays, stored.spec
+    for name in "trial_theta", "trial_windows", "trial_origins":
+        arrays[name] = np.pad(arrays[name], (0, len(arrays[name]) // 2))
+    if spec["model"]["kind"] == "auto":
+        spec["members"] = {"process": {}}
+    arrays["anchorings.presumed"] = arrays["anchorings.step_share"] = np.zeros(len(spec["outputs"]))
+    added = {"process", "anchorings", "contests", "shares", "tried", "far_trial", "far_weights", "far_spreads"}
+    return stored._replace(blank=stored.blank | added)
+
+
+STEPS: dict[int, Callable[[Stored], Stored]] = {1: _add_process_model}
 """By the version that each step leads from."""
 
 

@@ -28,7 +28,8 @@ _SUMMARIES = select(*_SPEC, *tables.heads.c["next_offset", "learning"]).join_fro
 
 def create(connection: Connection, id: str, spec: ResolvedSpec, offset: int, learning: bool) -> Head:
     key = secrets.randbits(63)
-    parts = {"spec": spec.model_dump_json(exclude={"networks"}), "networks": spec.model_dump_json(include={"networks"})}
+    resolved = {"networks", "members"}
+    parts = {"spec": spec.model_dump_json(exclude=resolved), "networks": spec.model_dump_json(include=resolved)}
     checksums = {f"{name}_checksum": checksum(key, text) for name, text in parts.items()}
     try:
         connection.execute(insert(sessions), {"key": key, "id": id, "created": time.time(), **parts, **checksums})

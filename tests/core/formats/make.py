@@ -14,6 +14,7 @@ from livesysid.schema.snapshot import VERSION
 
 MODELS = {
     "auto": {"kind": "auto"},
+    "process": {"kind": "process"},
     "hfnn": {"kind": "hfnn"},
     "fnn": {"kind": "fnn", "rules": 4, "learner": {"kind": "gradient"}},
     "dafm": {"kind": "dafm", "rules": 3},
