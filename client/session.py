@@ -16,6 +16,7 @@ from livesysid.client.stream import Pipeline
 from livesysid.client.transport import Transport
 from livesysid.schema import forecasts, limits, sessions
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.process import ProcessModel
 from livesysid.schema.samples import Acknowledgement, Measured, SamplePage
 from livesysid.schema.sessions import Retrained, RetrainList, RunningRetrain, SnapshotInfo, SnapshotList
 from livesysid.schema.snapshot import Snapshot
@@ -24,6 +25,13 @@ REQUEST_VALUES = limits.VALUES // 8
 """Well below the limit, so that a wide session answers long before the timeout."""
 
 History = tuple[Signals, Signals]
+
+
+def _one_row(point: Signals, names: Sequence[str], field: str) -> dict[str, float]:
+    columns = to_columns(point, names, field, partial=True)
+    if count_rows(*columns.values()) > 1:
+        raise ValueError(f"{field} must have one value for each signal")
+    return {name: column.item() for name, column in columns.items()}
 
 
 class Session:
@@ -182,11 +190,15 @@ class Session:
         body = self._origin(measured, history, snapshot)
         for field, point, names in (("u", u, self.inputs), ("y", y, self.outputs)):
             if point is not None:
-                columns = to_columns(point, names, field, partial=True)
-                if count_rows(*columns.values()) > 1:
-                    raise ValueError(f"{field} must have one value for each signal")
-                body[field] = {name: column.item() for name, column in columns.items()}
+                body[field] = _one_row(point, names, field)
         return self._transport.call(Linearization, "POST", f"{self._path}/linearize", body)
+
+    def process(self, u: Signals = None, *, snapshot: int | None = None) -> ProcessModel:
+        """Each input's gain, dead time and time constant to each output, at the inputs `u` or the latest."""
+        point = {} if u is None else _one_row(u, self.inputs, "u")
+        params: dict[str, Any] = {"u": [f"{name}={value!r}" for name, value in point.items()]}
+        params |= {} if snapshot is None else {"snapshot": snapshot}
+        return self._transport.call(ProcessModel, "GET", f"{self._path}/process", params=params)
 
     def rules(self, output: str | None = None) -> Rules:
         params = {} if output is None else {"output": output}

@@ -9,9 +9,11 @@ from livesysid.core.columns import Signals, as_array, as_gaps, as_samples, check
 from livesysid.core.errors import InputError
 from livesysid.core.insight.diagnostics import diagnostics
 from livesysid.core.insight.linearize import linearize
+from livesysid.core.insight.process import process_model
 from livesysid.core.insight.rules import rules
 from livesysid.core.jit import Floats
 from livesysid.core.runtime import snapshots
+from livesysid.core.runtime.anchor import adopt_process, process_state
 from livesysid.core.runtime.engine import NO_GAPS, Engine
 from livesysid.core.runtime.feeding import feed, has_work_within
 from livesysid.core.runtime.forecast import Forecast, forecast
@@ -20,6 +22,7 @@ from livesysid.core.runtime.plan import plan_for
 from livesysid.core.runtime.replay import adopt, learn_late
 from livesysid.schema import limits
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.process import ProcessModel
 from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import ResolvedSpec, Spec
 
@@ -162,11 +165,35 @@ class Identifier:
 
     def retrain(self, u: Signals, y: Signals, passes: int = 1, t: Any = None) -> None:
         """Makes more passes over samples, without counting them as part of the stream."""
-        trainee = self.copy()
-        trainee.learning = True
+        trainee = self.trainee()
         for _ in range(passes):
             trainee.learn(u, y, t, restart=True)
         self.adopt(trainee)
+        if (known := self.process_samples) is not None and known < len(self.table(u, y)[1]):
+            (source := self.blank_process()).learn(u, y, t)
+            self.adopt_process(source, continued=False)
+
+    def trainee(self) -> Self:
+        """A learning copy for more passes. Its process model sits them out, or it would count the same evidence twice."""
+        engine = self._engine.copy()
+        engine.idle, engine.clock.learning = [kind for kind in engine.plan.kinds if kind.rebuilds_itself], True
+        return self._of(engine)
+
+    @property
+    def process_samples(self) -> int | None:
+        """How many samples the process model remembers, or None if this kind has none."""
+        state = process_state(self._engine)
+        return None if state is None else int(state.filling[0]["samples"])
+
+    def blank_process(self) -> Self:
+        """A new model of kind `process` on the same signals, to learn samples for `adopt_process`."""
+        spec = self.spec
+        options = {name: getattr(spec, name) for name in ("sample_time", "lags", "ranges")}
+        return type(self)(spec.inputs, spec.outputs, model={"kind": "process"}, **options)
+
+    def adopt_process(self, source: "Identifier", continued: bool = True) -> None:
+        """Takes its process model from a `blank_process`. `continued` says that the two end at the same sample."""
+        adopt_process(self._engine, source._engine, continued)
 
     def adopt(self, other: "Identifier") -> None:
         """Takes what another model of the same spec has learned."""
@@ -233,7 +260,7 @@ class Identifier:
         if not 0 < level < 1:
             raise InputError("level", "must lie between 0 and 1")
         first = self._one_row("measured", measured, self.spec.outputs)
-        return forecast(self._after(history), u, first, level, self._engine.committee.spreads)
+        return forecast(self._after(history), u, first, level, self._engine.committee)
 
     def linearize(
         self, u: Signals = None, y: Signals = None, measured: Signals = None, history: History | None = None
@@ -255,6 +282,12 @@ class Identifier:
                 np.concatenate([point[: engine.inputs], self._one_row("measured", measured, self.spec.outputs)])[None]
             )
         return linearize(engine, point[: engine.inputs], self.next_offset)
+
+    def process(self, u: Signals = None) -> ProcessModel:
+        """Each input's gain, dead time and lag to each output, with intervals, at the inputs `u` or the latest."""
+        given = self._one_row("u", u, self.spec.inputs)
+        point = np.where(np.isnan(given), self._engine.stream.signals["last"][: len(given)], given)
+        return process_model(self._engine, point, self.next_offset)
 
     def rules(self) -> Rules:
         return Rules(next_offset=self.next_offset, rules=rules(self._engine))

@@ -36,6 +36,8 @@ class Seat:
     """Whether `observe` learned from the value."""
     settling: float
     """From `run`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
+    strained: bool
+    """From `run`: it has signs of its own that the plant is more than it can describe."""
     resolution: float
     """From `run`: the step between the levels that the output is logged in, which its estimates pass between."""
     wanted: bool
@@ -83,6 +85,20 @@ class Tangent(NamedTuple):
         )
         scaled = a, b * by_input, to_output * c, to_output * d * by_input
         return cls(states, *scaled, x0, x_next, np.zeros(len(a)), np.ones(len(a)), np.linalg.eigvals(a).tolist())
+
+
+def side_by_side(tangents: list[Tangent], inputs: int, outputs: int) -> Tangent:
+    states = [state for tangent in tangents for state in tangent.states]
+    n, end = len(states), 0
+    a, b, c, d = (np.zeros((rows, columns)) for rows in (n, outputs) for columns in (n, inputs))
+    x0, x_next, centres, spans = np.zeros((4, n))
+    for tangent in tangents:
+        own = slice(end, end := end + len(tangent.states))
+        a[own, own], b[own], c[:, own] = tangent.a, tangent.b, tangent.c
+        d += tangent.d
+        x0[own], x_next[own], centres[own], spans[own] = tangent.x0, tangent.x_next, tangent.centres, tangent.spans
+    poles = sorted((complex(pole) for tangent in tangents for pole in tangent.poles), key=abs, reverse=True)
+    return Tangent(states, a, b, c, d, x0, x_next, centres, spans, poles)
 
 
 class Report(NamedTuple):
@@ -180,6 +196,13 @@ class Members(ABC):
     def take_late(self, state: State, stream: Stream, ticks: Table, y: Floats) -> None:
         """Learns outputs that came after their samples. They are already among the stream's recent ones."""
         raise NotImplementedError
+
+    def forecast_variances(self, state: State, stream: Stream, u: Floats, shares: Floats) -> Floats | float:
+        """By candidate, step and output: what doubt about the inputs' effects adds to the variance that trials show.
+
+        `shares` are its members' parts in the forecast, by output.
+        """
+        return 0.0
 
     def depths(self) -> Table:
         """By member and output: samples after a break before it predicts."""

@@ -46,7 +46,7 @@ def confidence(how: Blending, unsureness: float) -> float:
 
 
 @kernel
-def _move_weight(gram: Floats, weights: Floats, pull: Floats) -> bool:
+def move_weight(gram: Floats, weights: Floats, pull: Floats) -> bool:
     """Lowers wᵀGw by the best move of weight away from the member that adds most to it. `pull` is Gw."""
     source = -1
     for i in range(len(weights)):
@@ -94,12 +94,12 @@ def weigh(how: Blending, blend: Blend, gram: Floats, weights: Floats, errors: Fl
         row[i] += share * TINY
         pull[i] = dot(row, weights)
     for _ in range(how.moves):
-        if not _move_weight(gram, weights, pull):
+        if not move_weight(gram, weights, pull):
             break
 
 
 @kernel
-def restrain(weights: Floats, forecasts: Floats, deviation: float, shares: Floats) -> float:
+def restrain(weights: Floats, forecasts: Floats, leeway: float, shares: Floats) -> float:
     """The blend, with each forecast held near the weighted median, so that one member running away does no harm.
 
     `shares` gets the derivatives by the forecasts.
@@ -114,7 +114,7 @@ def restrain(weights: Floats, forecasts: Floats, deviation: float, shares: Float
     blended, held = forecasts[median], 0.0
     for i in range(len(weights)):
         away = forecasts[i] - forecasts[median]
-        near = min(max(away, -LEEWAY * deviation), LEEWAY * deviation)
+        near = min(max(away, -leeway), leeway)
         blended += weights[i] * near
         shares[i] = weights[i] if near == away else 0.0
         held += weights[i] - shares[i]

@@ -13,6 +13,10 @@ HORIZON = 20
 EDGES = np.array([0, 2, 7, HORIZON, 50, 100, 200, 500, 1200, 3000])
 """Of the bands of horizons. Those from `HORIZON` on are judged by long trials."""
 BANDS = len(EDGES) - 1
+SOURCES = 4
+ANCHOR, BLEND, MEDIAN, OBSERVER = range(SOURCES)
+"""The forecasts that are blended by horizon: the anchor's, the other members' blend, the median of all members, which
+no ill-chosen weight can spoil, and that of the linear observer, which has no curvature to run away on."""
 FAR = LANES - 1
 """The lane of the long trials."""
 STEP, FORECAST = range(2)
@@ -50,43 +54,49 @@ class Spread:
     variance: Square
 
 
-class Errors:
-    """Sums over the part of a trial that lies in one band, with a the anchor's error and b that of the others' blend."""
+class Tried:
+    """Sums of squared errors over the part of a trial that lies in one band."""
 
-    anchor: Square
-    """Σ a²."""
-    shared: Signed
-    """Σ a (a − b)."""
-    apart: Square
-    """Σ (a − b)²."""
-
-
-class Tried(Errors):
     values: int
-    blend: Square
-    """The squared error of the whole forecast."""
+    forecast: Square
+    anchor: Square
+    free: Square
+    """That of the blend with `band_weights`."""
+    contested: bool
+    """Whether the anchor knew of any path when the trial began."""
 
 
-class Contest(Errors):
-    """Discounted sums of the trials' `Errors`, and of the products from which their scatter follows."""
-
+class Band:
     trials: int
     count: Square
     level: Square
-    shared_shared: Square
-    shared_apart: Signed
-    apart_apart: Square
+    """The recent root of a trial's squared error."""
+    variance: Square
+
+
+class Duel:
+    """Discounted sums over trials of the blend's lead over the anchor, of the larger error, and of their products."""
+
+    trials: int
+    count: Square
+    won: bool
+    lead: Signed
+    whole: Square
+    lead_lead: Square
+    lead_whole: Signed
+    whole_whole: Square
 
 
 class Anchoring:
     presumed: Annotated[bool, Field(start=True)]
     """The anchor has seen all that the others have. It has not if it joined a model that was already running."""
-    step_share: Annotated[float, Field(start=0.5, low=0, high=1)]
+    step_share: Annotated[float, Field(low=0, high=1)]
     """Its part in the one-step prediction."""
     count: int
     shared: Signed
     apart: Square
-    """As in `Errors`, and discounted."""
+    """Discounted sums of a (a − b) and (a − b)², where a is its one-step error and b the others'."""
+    observer: Annotated[int, Field(start=lambda plan: plan.observer, stored=False)]
 
 
 class FarTrial:
@@ -104,6 +114,7 @@ def _no_narrower(mine: Table, other: Table) -> None:
 _BLENDING = LEARNED._replace(rescale=Rescale.START_OVER)
 _BANDS = Life(restore=_no_narrower, rescale=Rescale.START_OVER, late=True)
 _FAR_BANDS = Life(restore=_no_narrower)
+_BY_SOURCE = Field(LEARNED, lambda plan: (plan.outputs, BANDS, SOURCES), start=np.eye(SOURCES)[BLEND], low=0, high=2)
 
 
 class Committee(NamedTuple):
@@ -122,26 +133,45 @@ class Committee(NamedTuple):
     trial_errors: Annotated[Floats, Field(LIVE, lambda plan: (FAR, plan.outputs, HORIZON, plan.blended))]
 
     anchorings: Annotated[Table, Field(LEARNED, lambda plan: (plan.outputs,), Anchoring)]
-    contests: Annotated[Table, Field(LEARNED, lambda plan: (plan.outputs, BANDS), Contest)]
-    shares: Annotated[Floats, Field(LEARNED, lambda plan: (plan.outputs, BANDS), low=0, high=1)]
-    """The anchor's part in a forecast, by output and band."""
+    bands: Annotated[Table, Field(LEARNED, lambda plan: (plan.outputs, BANDS), Band)]
+    band_grams: Annotated[Floats, Field(LEARNED, lambda plan: (plan.outputs, BANDS, SOURCES, SOURCES))]
+    band_weights: Annotated[Floats, _BY_SOURCE]
+    """Those that would have had the least error."""
+    duels: Annotated[Table, Field(LEARNED, lambda plan: (plan.outputs, 2), Duel)]
+    """Over short horizons, and over long ones."""
+    shares: Annotated[Floats, _BY_SOURCE]
+    """The weights that forecasts use."""
+    products: Annotated[
+        Floats,
+        Field(LIVE, lambda plan: (LANES, plan.outputs, SOURCES, SOURCES), low=-LARGEST_SQUARE, high=LARGEST_SQUARE),
+    ]
+    """Of the sources' errors, summed as in `tried`."""
     tried: Annotated[Table, Field(LIVE, lambda plan: (LANES, plan.outputs), Tried)]
+    confidence: Annotated[Floats, Field(LIVE, lambda plan: (LANES, plan.outputs, plan.blended), start=1, low=0, high=1)]
+    """The least so far in each trial."""
     far_trial: Annotated[Table, Field(LIVE, of=FarTrial)]
     far_weights: Annotated[Floats, Field(LIVE, lambda plan: (plan.outputs, plan.blended), low=0, high=2)]
-    """As they were when it began, so that it need run no member that had none."""
+    """As they were when it began."""
     far_spreads: Annotated[Table, Field(_FAR_BANDS, lambda plan: (plan.outputs, BANDS), Spread)]
 
 
 def consistency(committee: Committee) -> dict[str, Table]:
-    return {"weights": np.isclose(committee.weights.sum(axis=2), 1)}
+    blends = {"weights": committee.weights, "band_weights": committee.band_weights, "shares": committee.shares}
+    return {name: np.isclose(weights.sum(axis=2), 1) for name, weights in blends.items()}
 
 
 def member_weights(committee: Committee, blend: int, anchored: bool) -> Floats:
-    """By output and member, the anchor included. Its part in a forecast is given for the furthest horizon."""
+    """By output and member. A forecast's are those at the furthest horizon, with the median's spread over all."""
+    weights = committee.weights[:, blend]
     if not anchored:
-        return committee.weights[:, blend]
-    share = (committee.anchorings["step_share"] if blend == STEP else committee.shares[:, -1])[:, None]
-    return np.hstack([(1 - share) * committee.weights[:, blend], share])
+        return weights
+    if blend == STEP:
+        share = committee.anchorings["step_share"][:, None]
+        return np.hstack([(1 - share) * weights, share])
+    shares = committee.shares[:, -1]
+    weights = np.hstack([shares[:, BLEND, None] * weights, shares[:, ANCHOR, None]])
+    weights[:, committee.anchorings["observer"][0]] += shares[:, OBSERVER]
+    return np.asarray(weights + shares[:, MEDIAN, None] / weights.shape[1])
 
 
 class Tally(NamedTuple):
@@ -157,11 +187,15 @@ class Tally(NamedTuple):
     """By member, for one output: their estimates in a free run, and their errors in the stream."""
     pull: Floats
     """By member, for the blend."""
+    sources: Floats
+    mixing: Floats
+    pooled: Floats
+    """For the blend by horizon."""
 
     @classmethod
     def new(cls, members: int, outputs: int) -> Self:
         seats = table(Seat, members, outputs)
         seats["wanted"] = True
-        return cls(
-            seats, np.ones((outputs, members)), np.zeros((outputs, members)), np.zeros(members), np.zeros(members)
-        )
+        by_member = np.ones((outputs, members)), np.zeros((outputs, members)), np.zeros(members), np.zeros(members)
+        by_source = np.zeros((3 + SOURCES, SOURCES))
+        return cls(seats, *by_member, by_source[0], by_source[1:3], by_source[3:])

@@ -2,12 +2,15 @@
 
 import math
 
-from livesysid.core.committee.blend import DISCOUNT, STEP_BLENDING, TINY, confidence, fading, weigh
+from livesysid.core.committee.blend import RIDGE, STEP_BLENDING, TINY, confidence, weigh
 from livesysid.core.committee.state import STEP, Anchoring, Committee, Score, Tally
 from livesysid.core.conditioning.scale import scaled, unscaled
 from livesysid.core.conditioning.state import Scale
 from livesysid.core.jit import kernel
 
+STEP_DISCOUNT = 0.997
+STEP_LEEWAY = 3.0
+"""In deviations of the other members' blend."""
 LEAST_WEIGHT = 1e-15
 """Added to each weight, so that members without any can answer while those that have it are not ready."""
 
@@ -21,12 +24,12 @@ def score_step(score: Score, value: float, predicted: float, last: float) -> Non
 
 @kernel
 def _reshare(anchoring: Anchoring, anchor: float, others: float) -> None:
-    """The anchor's share that would have had the least recent error, with large errors counting for less."""
-    discount, weight = fading(DISCOUNT, anchoring.count), 1 / math.sqrt(anchor**2 + others**2 + TINY)
+    """The anchor's share that would have had the least recent error."""
+    discount = min(STEP_DISCOUNT, (anchoring.count / (anchoring.count + 1)) ** 3)
     anchoring.count += 1
-    anchoring.shared = discount * anchoring.shared + weight * anchor * (anchor - others)
-    anchoring.apart = discount * anchoring.apart + weight * (anchor - others) ** 2
-    anchoring.step_share = 1 - min(max((anchoring.shared + TINY) / (anchoring.apart + 2 * TINY), 0.0), 1.0)
+    anchoring.shared = discount * anchoring.shared + anchor * (anchor - others) + RIDGE * anchor**2
+    anchoring.apart = discount * anchoring.apart + (anchor - others) ** 2 + RIDGE * (anchor**2 + others**2)
+    anchoring.step_share = 1 - min(max((anchoring.shared + TINY) / (anchoring.apart + TINY), 0.0), 1.0)
 
 
 @kernel
@@ -57,7 +60,10 @@ def blend_step(committee: Committee, tally: Tally, scale: Scale, output: int, va
         weigh(STEP_BLENDING, blend, gram, weights, errors[None], tally.pull)
     if anchored:
         anchoring, others = committee.anchorings[output], blended
-        blended += anchoring.step_share * (anchor.estimate - others)
+        # As in a forecast, the side with less weight is held near the other.
+        share, leeway = anchoring.step_share, STEP_LEEWAY * math.sqrt(committee.blends[output, STEP].level)
+        apart = min(max(anchor.estimate - others, -leeway), leeway)
+        blended = others + share * apart if share < 0.5 else anchor.estimate - (1 - share) * apart
         if anchor.updated:
             _reshare(anchoring, anchor.estimate - scaled(scale, value), others - scaled(scale, value))
     return unscaled(scale, blended)

@@ -8,12 +8,12 @@ import math
 
 from livesysid.core.block import dot
 from livesysid.core.committee import dispatch
-from livesysid.core.committee.anchor import apportion, band_of, enter_trial, note
 from livesysid.core.committee.blend import FORECAST_BLENDING, fading, weigh
 from livesysid.core.committee.dispatch import Roster
-from livesysid.core.committee.freerun import anchored, blend_run
+from livesysid.core.committee.freerun import blend_run, forecast_step, heed
+from livesysid.core.committee.horizons import apportion, band_of, enter_trial, mix, note
 from livesysid.core.committee.state import EDGES, FAR, FORECAST, HORIZON, Committee, Score, Spread, Tally
-from livesysid.core.conditioning.scale import scaled, unscaled
+from livesysid.core.conditioning.scale import scaled
 from livesysid.core.conditioning.state import Purpose, Stream, count_inputs
 from livesysid.core.jit import Floats, copy, kernel
 from livesysid.core.member import LANES, Step
@@ -24,7 +24,8 @@ LONE_PERIOD = 101
 SETTLED = 50 * LONE_PERIOD
 """Samples after which a lone member, which needs trials for its bands alone, makes fewer."""
 SPREAD_DISCOUNT = 0.9
-FAR_DISCOUNT = 0.9
+CAUTIOUS_EVERY = 7
+"""Steps between asking the members how sure they are. A forecast asks more often."""
 FAR_HORIZON = 200
 """A long trial runs this far, or on to the end of the band in which the plant settles."""
 LONE_REST = 4
@@ -45,8 +46,8 @@ def _score(score: Score, error: float, baseline: float) -> None:
 
 
 @kernel
-def _calibrate(spread: Spread, square: float, discount: float) -> None:
-    spread.weight = fading(discount, spread.count) * spread.weight + 1
+def _calibrate(spread: Spread, square: float) -> None:
+    spread.weight = fading(SPREAD_DISCOUNT, spread.count) * spread.weight + 1
     spread.count += 1
     spread.variance += (square - spread.variance) / spread.weight
 
@@ -55,50 +56,56 @@ def _calibrate(spread: Spread, square: float, discount: float) -> None:
 def _close_band(stream: Stream, committee: Committee, tally: Tally, lane: int, output: int, band: int) -> None:
     clock, tried = stream.clock[0], committee.tried[lane, output]
     if lane == FAR and tried.values and not clock.resting:
-        _calibrate(committee.far_spreads[output, band], tried.blend / tried.values, FAR_DISCOUNT)
+        _calibrate(committee.far_spreads[output, band], tried.forecast / tried.values)
     if clock.learning and clock.purpose == Purpose.STREAM and len(tally.seats) > committee.weights.shape[2]:
         if not clock.resting:
-            enter_trial(committee.contests[output, band], tried)
-        presumed = committee.anchorings[output].presumed and tally.seats[len(tally.seats) - 1, output].settling > 0
-        apportion(committee.contests[output], committee.shares[output], presumed)
+            enter_trial(committee, tally, lane, output, band)
+        if lane != FAR:
+            apportion(committee, output, tally.seats[len(tally.seats) - 1, output])
 
 
 @kernel
-def _compare(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, values: Floats) -> None:
-    """Notes how the members and their blend missed the sample."""
+def _compare(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, output: int, y: float) -> None:
+    """Notes how the members and their blends missed a measurement."""
+    scale, tried = stream.scales[count_inputs(stream) + output], committee.tried[lane, output]
+    origin, measured = committee.trial_origins[lane, output], scaled(scale, y)
+    weights = committee.far_weights[output] if lane == FAR else committee.weights[output, FORECAST]
+    blended = blend_run(committee, tally, weights, committee.confidence[lane, output], output, scaled(scale, origin))
+    error = (forecast_step(committee, tally, scale, output, step, blended) if scale.span else origin) - y
+    tried.values, tried.forecast = tried.values + 1, tried.forecast + error**2
+    if len(tally.seats) > len(weights):
+        free = mix(committee, tally, committee.band_weights[output], output, step, scale.span)
+        slack = tally.seats[len(weights), output].resolution / 2
+        note(tried, committee.products[lane, output], tally.sources, free, measured, scale.span, slack)
+    if lane != FAR:
+        for member in range(len(weights)):
+            committee.trial_errors[lane, output, step, member] = tally.answers[member] - measured
+        _score(committee.scores[output], error, origin - y)
+        if not stream.clock[0].resting:
+            _calibrate(committee.spreads[output, step], error**2)
+
+
+@kernel
+def _judge(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, values: Floats) -> None:
+    """Takes one lane's books past a sample. A long trial leaves the short horizons to the others."""
     band = band_of(step)
     for output in range(len(committee.scores)):
         s, tried = count_inputs(stream) + output, committee.tried[lane, output]
         if step == 0:
             committee.trial_origins[lane, output] = stream.signals[s].last
+            tried.contested = tally.seats[len(tally.seats) - 1, output].settling > 0
         if step == EDGES[band]:
-            tried.values, tried.blend, tried.anchor, tried.shared, tried.apart = 0, 0.0, 0.0, 0.0, 0.0
-        scale, value, origin = stream.scales[s], values[s], committee.trial_origins[lane, output]
-        if lane == FAR and (step < HORIZON or math.isnan(value)):
-            error = 0.0
-        else:
-            weights = committee.far_weights[output] if lane == FAR else committee.weights[output, FORECAST]
-            others = blend_run(committee, tally, weights, output, False, scaled(scale, origin))
-            error = (
-                unscaled(scale, anchored(committee, tally, output, step, others)) - value
-                if scale.span
-                else origin - value
-            )
-            anchor, measured = tally.seats[len(tally.seats) - 1, output], scaled(scale, value)
-            if anchor.ready and not math.isnan(value):
-                note(tried, scale.span * (anchor.estimate - measured), scale.span * (others - measured))
-            if lane == FAR:
-                tried.values, tried.blend = tried.values + 1, tried.blend + error**2
-            else:
-                errors = committee.trial_errors[lane, output, step]
-                for member in range(len(errors)):
-                    errors[member] = 0.0 if math.isnan(value) else tally.answers[member] - measured
-        if lane != FAR and not math.isnan(value):
-            _score(committee.scores[output], error, origin - value)
-            if not stream.clock[0].resting:
-                _calibrate(committee.spreads[output, step], error**2, SPREAD_DISCOUNT)
-        if step + 1 == EDGES[band + 1]:
-            _close_band(stream, committee, tally, lane, output, band)
+            tried.values, tried.forecast, tried.anchor, tried.free = 0, 0.0, 0.0, 0.0
+            for products in committee.products[lane, output]:
+                for source in range(len(products)):
+                    products[source] = 0.0
+        for member in range(committee.weights.shape[2] if lane != FAR else 0):
+            committee.trial_errors[lane, output, step, member] = 0.0
+        if lane != FAR or step >= HORIZON:
+            if not math.isnan(values[s]):
+                _compare(stream, committee, tally, lane, step, output, values[s])
+            if step + 1 == EDGES[band + 1]:
+                _close_band(stream, committee, tally, lane, output, band)
 
 
 @kernel
@@ -124,7 +131,7 @@ def _reweigh(committee: Committee, tally: Tally, lane: int, resting: bool) -> No
 
 @kernel
 def _far_step(committee: Committee, tally: Tally, age: int) -> int:
-    """The long trial's next step, or −1 between trials. It marks the members that the step needs."""
+    """The long trial's next step, or −1 between trials."""
     trial, lone = committee.far_trial[0], len(tally.seats) == 1
     if age == 0 or trial.age >= trial.length * (1 + LONE_REST * (lone and age >= SETTLED)):
         trial.age, trial.length = 0, FAR_HORIZON
@@ -133,11 +140,6 @@ def _far_step(committee: Committee, tally: Tally, age: int) -> int:
             settling = min(tally.seats[len(tally.seats) - 1, output].settling, float(EDGES[-1]))
             trial.length = max(trial.length, EDGES[band_of(int(settling)) + 1])
     trial.age += 1
-    for member in range(committee.weights.shape[2]):
-        wanted = False
-        for weights in committee.far_weights:
-            wanted |= weights[member] > 0
-        tally.seats[member, 0].wanted = wanted
     return int(trial.age - 1 if trial.age <= trial.length else -1)
 
 
@@ -163,12 +165,12 @@ def step_trials(stream: Stream, committee: Committee, roster: Roster, tally: Tal
             k = -1
         if k < 0:
             continue
-        step = Step(lane, clock.tick, values[: count_inputs(stream)], values[:0], False)
+        cautious = committee.weights.shape[2] > 1 and k % (CAUTIOUS_EVERY if lane != FAR else FAR_HORIZON // 4) == 2
+        step = Step(lane, clock.tick, values[: count_inputs(stream)], values[:0], cautious)
         if k == 0:
             dispatch.fork(roster, stream, step, tally.seats)
         dispatch.run(roster, stream, step, tally.seats)
-        _compare(stream, committee, tally, lane, k, values)
+        heed(tally.seats, committee.confidence[lane], k == 0, cautious)
+        _judge(stream, committee, tally, lane, k, values)
         if clock.learning and k == HORIZON - 1 and lane != FAR:
             _reweigh(committee, tally, lane, clock.resting)
-    for member in range(len(tally.seats)):
-        tally.seats[member, 0].wanted = True

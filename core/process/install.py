@@ -24,6 +24,9 @@ from livesysid.core.process.uncertainty import POINTS, Doubts
 CARRIES = 0.3
 """A gain is carried past its input's range until its doubt alone would be this share of its effect over that range."""
 MOST_MULTIPLIER_DEVIATION = 0.3
+SAMPLES_A_NUMBER = 30
+CORRELATED, HEAVY_TAILS = 0.1, 4.0
+"""An autocorrelation and a kurtosis, beyond chance."""
 
 
 def _finite(values: Floats | float) -> Floats:
@@ -41,6 +44,18 @@ def _multiplier_covariance(fit: Fit) -> Floats:
     return np.asarray(covariance * np.outer(shrinking, shrinking))
 
 
+def _is_strained(fit: Fit) -> bool:
+    """Whether the innovations are far from the white and even noise that the right model leaves, or too few to tell."""
+    if fit.record.duration < SAMPLES_A_NUMBER * len(fit.places):
+        return True
+    if fit.record.resolution:
+        return False
+    errors = fit.innovations / math.sqrt(fit.variance)
+    chance = 3 / math.sqrt(len(errors))
+    correlated = max(abs(np.mean(errors[lag:] * errors[:-lag])) for lag in range(1, 6)) > CORRELATED + chance
+    return bool(correlated or np.mean(errors**4) > HEAVY_TAILS + 5 * chance)
+
+
 def install(state: ProcessState, output: int, fit: Fit, doubts: Doubts) -> None:
     record, count, covariance = fit.record, len(fit.model.branches), _finite(_multiplier_covariance(fit))
     whitened = fit.problem.whiten(fit.model.output, fit.residuals[:, None].copy())
@@ -55,6 +70,7 @@ def install(state: ProcessState, output: int, fit: Fit, doubts: Doubts) -> None:
     structure, (states, spread) = state.structures[output, INSTALLED], (whitened.states[:, 0], whitened.covariance)
     structure["duration"], structure["rows"] = record.duration, len(record)
     structure["explained"], structure["resolution"] = _finite(1 - fit.unexplained), _finite(record.resolution)
+    structure["strained"] = _is_strained(fit)
     structure["level"], structure["ramp"] = _finite(states[[LEVEL, RAMP]])
     structure["level_variance"], structure["ramp_variance"] = np.abs(_finite(np.diag(spread)[[LEVEL, RAMP]]))
 
@@ -84,7 +100,7 @@ def _set_head(state: ProcessState, output: int, model: Model) -> None:
     noise = _finite(np.exp(values[m.NOISE]))
     head["drive_time"], head["load_time"], head["drive_noise"], head["load_noise"], _, head["unsettled"] = noise
     head["level"], head["ramp"], head["excess"] = structure["level"], structure["ramp"], 1.0
-    head["resolution"], head["reading"] = structure["resolution"], LARGE
+    head["resolution"], head["reading"], head["strained"] = structure["resolution"], LARGE, structure["strained"]
     # The drive and the load start anywhere in their usual spread, or in what the record was long enough to show of it.
     drive_time, load_time = np.minimum(noise[:2], structure["duration"])
     drive = noise[m.DRIVE_NOISE] * drive_time / 2

@@ -183,6 +183,7 @@ def run(wiring: Any, state: ProcessState, work: Work, stream: Stream, step: Step
         bank, seat = _run_bank(state, step.lane, output), seats[0, output]
         head = bank.head
         seat.ready, seat.settling, seat.resolution = head.ready, head.settling, head.resolution * head.span
+        seat.strained = head.strained
         if not head.ready:
             continue
         total = live.respond(bank, Delays(ring, state.delayed, work.future), step.tick)

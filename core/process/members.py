@@ -10,6 +10,7 @@ from livesysid.core.errors import InputError
 from livesysid.core.jit import Floats, Table
 from livesysid.core.member import Kernels, Members, Report, Tangent
 from livesysid.core.process import kernels, search
+from livesysid.core.process.bands import added_variances
 from livesysid.core.process.disturbance import STATES
 from livesysid.core.process.install import go_live
 from livesysid.core.process.kernels import Work
@@ -59,10 +60,20 @@ class Process(Members):
             for output in range(self.outputs):
                 go_live(state, self.work(), stream, output)
 
+    def carry_on(self, state: ProcessState, source: ProcessState, tick: int) -> None:
+        """Makes the samples that the source ended with those before this tick."""
+        (first, end), blocks = source.ring[0].item(), state.blocks[: state.filling[0]["blocks"]]
+        blocks["tick"] = np.maximum(blocks["tick"] + tick - end, 0)
+        state.ring[0], state.logged[:] = (max(first + tick - end, 0), tick), np.nan
+        state.delayed[:] = np.roll(source.delayed, tick - end, axis=0)
+
     def take_late(self, state: ProcessState, stream: Stream, ticks: Table, y: Floats) -> None:
         if stream.clock[0]["learning"]:
             kernels.add_late(state, *place_of(memory_of(state), ticks), y)
         self.rebuild(state, stream)
+
+    def forecast_variances(self, state: ProcessState, stream: Stream, u: Floats, shares: Floats) -> Floats | float:
+        return added_variances(state, stream, u, shares[0])
 
     def depths(self) -> Table:
         return np.zeros((self.count, self.outputs), np.int64)

@@ -32,19 +32,28 @@ class Path:
         self.integrates = any(branch.integrates for branch in self.branches)
         self.horizon = max(branch.settling for branch in self.branches) * 1.5 + 2
         self._at, self._total = u[input : input + 1], steady_total(model, u)
-        through = float(model.bent_slope(np.array([self._total]))[0])
-        self.weights = [through * float(slope(branch.values[m.BEND], self._at)[0]) for branch in self.branches]
+        self.through = float(model.bent_slope(np.array([self._total]))[0])
+        self.weights = [self.through * self.slope_of(branch) for branch in self.branches]
         """What the curves multiply each branch by."""
+
+    def slope_of(self, branch: Branch) -> float:
+        return float(slope(branch.values[m.BEND], self._at)[0])
+
+    def _totals(self, values: Floats, integrating: bool) -> Floats:
+        alike = (branch for branch in self.branches if branch.integrates == integrating)
+        return sum((steady_gain(b) * (b.drive(values) - b.drive(self._at)) for b in alike), np.zeros(len(values)))
+
+    def outcomes(self, values: Floats) -> Floats:
+        """By how much the output, or its slope, would end up changed with the input held at each of these values."""
+        if self.integrates:
+            return self.through * self._totals(values, True)
+        return self.model.bent(self._total + self._totals(values, False)) - self.model.bent(np.array([self._total]))
 
     def gains(self, values: Floats) -> Floats:
         """With the input held at each of these values in place of its own."""
-        total, gains = np.full(len(values), self._total), np.zeros(len(values))
-        for branch in self.branches:
-            if not branch.integrates:
-                total += steady_gain(branch) * (branch.drive(values) - branch.drive(self._at))
-            if branch.integrates == self.integrates:
-                gains += steady_gain(branch) * slope(branch.values[m.BEND], values)
-        return gains * self.model.bent_slope(total)
+        alike = (branch for branch in self.branches if branch.integrates == self.integrates)
+        gains = sum(steady_gain(branch) * slope(branch.values[m.BEND], values) for branch in alike)
+        return np.asarray(gains * self.model.bent_slope(self._total + self._totals(values, False)))
 
     @property
     def gain(self) -> float:

@@ -91,6 +91,7 @@ class Structure:
     """Of the record that it was fitted to."""
     explained: Scaled
     """The share of the output's variance there that the branches account for."""
+    strained: bool
     resolution: Size
     """Between the levels of a coarse sensor, or 0."""
     level: Scaled
@@ -142,6 +143,7 @@ class Head:
     curve_span: Size
     integrates: bool
     settling: Size
+    strained: bool
     resolution: Size
     reading: Scaled
     """The latest one."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from livesysid.core.conditioning.scale import per_span
-from livesysid.core.jit import Table
+from livesysid.core.jit import Floats, Table
 from livesysid.core.process import model as m
 from livesysid.core.process.fit import blank
 from livesysid.core.process.model import Branch, Model, Part
-from livesysid.core.process.state import LARGE, ProcessState
+from livesysid.core.process.state import INSTALLED, LARGE, ProcessState
 
 
 def load(state: ProcessState, output: int, which: int, multiplied: bool = False) -> Model:
@@ -24,6 +24,11 @@ def load(state: ProcessState, output: int, which: int, multiplied: bool = False)
     for branch, multiplier in zip(branches if multiplied else [], state.multipliers[output], strict=False):
         branch.values[m.LINEAR] *= multiplier
     return Model(Part(values[0].copy(), priors[0].copy()), branches)
+
+
+def scaled_inputs(state: ProcessState, output: int, u: Floats) -> Floats:
+    scales = state.scales[output, INSTALLED, :-1]
+    return np.asarray(np.clip((u - scales["centre"]) * per_span(scales["span"]), -1e6, 1e6))
 
 
 def save(state: ProcessState, output: int, which: int, model: Model, scales: Table) -> None:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from livesysid.core.committee.bands import half_widths
+from livesysid.core.committee.bands import quantiles, tried_variances
 from livesysid.core.committee.freerun import free_run
-from livesysid.core.committee.state import FORECAST, HORIZON, Tally, member_weights
+from livesysid.core.committee.state import BLEND, FORECAST, HORIZON, MEDIAN, OBSERVER, Committee, Tally, member_weights
 from livesysid.core.conditioning.scale import is_extrapolating
+from livesysid.core.conditioning.state import Purpose
 from livesysid.core.errors import NotMeasuredError
 from livesysid.core.jit import Floats, Table
 from livesysid.core.member import TRAINED
@@ -53,14 +54,28 @@ def _held(engine: Engine, u: Floats) -> Floats:
     return np.ascontiguousarray(np.take_along_axis(u, latest, axis=1)[:, 1:])
 
 
-def run_ahead(engine: Engine, u: Floats, measured: Floats) -> tuple[Floats, Tally]:
-    """u and the result go by candidate, step and signal. `measured` holds the first step's outputs, or NaN."""
+def _wanted(engine: Engine, blend: bool) -> Table:
+    """The members, but for the anchor, that a forecast needs."""
+    committee, wanted = engine.committee, engine.committee.weights[:, FORECAST].any(axis=0)
+    if not engine.plan.anchored:
+        return np.asarray(wanted)
+    used = committee.shares.any(axis=(0, 1))
+    wanted &= blend or used[BLEND] or engine.clock["purpose"] == Purpose.LEAD_UP
+    wanted[engine.plan.observer] |= used[OBSERVER]
+    return np.asarray(wanted | used[MEDIAN])
+
+
+def run_ahead(engine: Engine, u: Floats, measured: Floats, blend: bool = False) -> tuple[Floats, Tally]:
+    """u and the result go by candidate, step and signal. `measured` holds the first step's outputs, or NaN.
+
+    `blend` runs the other members' blend even if the anchor has all the weight.
+    """
     _check_measured(engine)
     plan, y, signals = engine.plan, np.empty((*u.shape[:2], len(measured))), engine.stream.signals.copy()
     np.copyto(signals["last"][engine.inputs :], measured, where=~np.isnan(measured))
     measured = measured[: 0 if np.isnan(measured).all() else None]
     tally = Tally.new(plan.members, plan.outputs)
-    tally.seats["wanted"][: plan.blended] = engine.committee.weights[:, FORECAST].T.any(axis=1, keepdims=True)
+    tally.seats["wanted"][: plan.blended] = _wanted(engine, blend)[:, None]
     parts = zip(plan.parts[SHARED_PARTS:], engine.parts[SHARED_PARTS:], strict=True)
     roster = engine.roster([part.with_own_run(state) for part, state in parts])
     free_run(engine.stream._replace(signals=signals), engine.committee, roster, tally, measured, u, y)
@@ -69,14 +84,19 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats) -> tuple[Floats, Tall
     return y, tally
 
 
-def forecast(engine: Engine, u: Floats, measured: Floats, level: float, spreads: Table) -> list[Forecast]:
+def forecast(engine: Engine, u: Floats, measured: Floats, level: float, tried: Committee) -> list[Forecast]:
+    """`tried` has the errors of past forecasts, which a twin lacks."""
     scales, inputs = engine.stream.scales, engine.inputs
     u, known = _held(engine, u), ~np.isnan(measured)
     y, _ = run_ahead(engine, u, measured)
-    widths = half_widths(spreads, scales[inputs:], u.shape[1], level)
+    variances = tried_variances(tried, scales[inputs:], u.shape[1])
     if known.any():
         y[:, 0, known] = measured[known]
-        widths[1:, known], widths[0, known] = widths[:-1, known], 0.0
+        variances[1:, known], variances[0, known] = variances[:-1, known], 0.0
+    shares = member_weights(engine.committee, FORECAST, engine.plan.anchored).T
+    for kind, state, seats in engine.members():
+        variances = variances + kind.forecast_variances(state, engine.stream, u, shares[seats]) * (variances > 0)
+    widths = np.sqrt(variances) * quantiles(tried, level)
     extrapolating: Any = is_extrapolating(np.concatenate([u, y], axis=2), scales).any(axis=(1, 2))
     extrapolating |= u.shape[1] > max(engine.progress["remembered"], HORIZON) or engine.stream.signals["wild"].any()
     paths = zip(y, y - widths, y + widths, extrapolating.tolist(), strict=True)

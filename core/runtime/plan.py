@@ -32,6 +32,9 @@ class Plan:
         self.members = sum(kind.count for kind in present)
         self.anchored = present[-1].anchors and self.members > 1
         self.blended = self.members - self.anchored
+        networks = next(iter(spec.networks.values()), [])
+        self.observer = next((n for n, net in enumerate(networks) if net.trust < 1 and len(net.blocks) == 1), 0)
+        """The member that is a linear observer, or else the first."""
         self.depth = max(kind.depth for kind in present)
         self.depths = np.concatenate([kind.depths() for kind in present])
         self.lead = max(kind.lead for kind in present)

@@ -21,7 +21,8 @@ def _add_process_model(stored: Stored) -> Stored:
     if spec["model"]["kind"] == "auto":
         spec["members"] = {"process": {}}
     arrays["anchorings.presumed"] = arrays["anchorings.step_share"] = np.zeros(len(spec["outputs"]))
-    added = {"process", "anchorings", "contests", "shares", "tried", "far_trial", "far_weights", "far_spreads"}
+    added = {"process", "anchorings", "bands", "band_grams", "band_weights", "duels", "shares", "products", "tried"}
+    added |= {"confidence", "far_trial", "far_weights", "far_spreads"}
     return stored._replace(blank=stored.blank | added)
 
 

@@ -5,12 +5,16 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from pydantic import TypeAdapter
+
 from livesysid.core import Forecast as Arrays
 from livesysid.core import Identifier, InputError
 from livesysid.schema import limits
+from livesysid.schema.base import Number
 from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest, Origin, Path
 from livesysid.schema.insight import Linearization, Rules
 from livesysid.schema.problem import ProblemType
+from livesysid.schema.process import ProcessModel
 from livesysid.service.errors import ConflictError
 from livesysid.service.live import recovery
 from livesysid.service.live.batches import by_name
@@ -20,6 +24,7 @@ from livesysid.service.live.state import State
 from livesysid.service.store import snapshots
 
 T = TypeVar("T")
+_NUMBER = TypeAdapter[float](Number)
 
 
 async def _pinned(state: State, id: int) -> Identifier:
@@ -123,6 +128,23 @@ async def linearize(session: LiveSession, request: LinearizeRequest) -> Lineariz
         return model.linearize(request.u, request.y, request.measured, _history(request))
 
     return await ask(session, question, request.snapshot, _past(request))
+
+
+def _operating_point(given: list[str]) -> dict[str, float]:
+    point = {}
+    for text in given:
+        # A name may itself hold an equals sign.
+        name, _, value = text.rpartition("=")
+        try:
+            point[name] = _NUMBER.validate_python(float(value))
+        except ValueError:
+            raise InputError("u", f"{text!r} must be NAME=VALUE, with a finite number") from None
+    return point
+
+
+async def process(session: LiveSession, u: list[str], snapshot: int | None) -> ProcessModel:
+    point = _operating_point(u)
+    return await ask(session, lambda model: model.process(point), snapshot)
 
 
 async def rules(session: LiveSession, output: str | None) -> Rules:

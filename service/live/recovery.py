@@ -20,6 +20,9 @@ from livesysid.service.store.samples import Layout, Records
 
 log = logging.getLogger(__name__)
 
+RELEARNED = 2_000_000
+"""The most samples that a request waits for. Older ones would be a few blocks of the process model's memory."""
+
 
 class Start(NamedTuple):
     model: Identifier
@@ -91,6 +94,16 @@ def replay(database: Database, head: Head, model: Identifier, last_late: int) ->
             last_late = entry.number
         _learn_all(model, records[model.next_offset - start :])
     model.learning = head.learning
+
+
+def relearn(database: Database, head: Head, model: Identifier) -> Identifier:
+    """Takes a new model through the newest stored samples, with their late values in place."""
+    layout, start = samples.layout_of(model.spec), max(head.first_offset, head.next_offset - RELEARNED)
+    while start < head.next_offset:
+        page = database.reading(samples.read, head, layout, start, start + samples.page_length(layout))
+        _learn_all(model, page.records)
+        start = page.stop
+    return model
 
 
 def decode(stored: snapshots.Stored) -> Identifier:

@@ -74,7 +74,7 @@ class _Retrain:
         return None
 
     async def _begin(self, state: State) -> Retrained | Trainee:
-        return await self._admit(state) or Trainee(self._session, state.head, state.model.copy())
+        return await self._admit(state) or Trainee(self._session, state.head, state.model.trainee())
 
     async def _train_in_turn(self, ticket: Ticket) -> Retrained:
         async with self._session.retraining:

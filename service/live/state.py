@@ -34,6 +34,8 @@ DAY = 86_400
 OVERHEAD = 24_000
 """Bytes beside a model's arrays, for a session and for each of its networks."""
 NETWORK_OVERHEAD = 8_000
+PROCESS_VERSION = 2
+"""A session stored by an earlier version gains its process model from its stored samples, when it is first opened."""
 
 Edit = Callable[[Connection, Head], Head]
 
@@ -174,6 +176,8 @@ def _recover(backend: Backend, id: str, head: Head, old: State | None) -> tuple[
     state = State(backend, head, start.model)
     state.snapshot_at, state.snapshot_time = start.model.next_offset + start.last_late, start.created
     state.replay(head, start.last_late)
+    if head.version < PROCESS_VERSION and start.model.process_samples is not None:
+        state.model.adopt_process(recovery.relearn(backend.database, head, start.model.blank_process()))
     return state, start
 
 

@@ -30,7 +30,6 @@ class _Stretch(NamedTuple):
 class Trainee:
     def __init__(self, session: LiveSession, head: Head, model: Identifier) -> None:
         self.session, self.head, self.model = session, head, model
-        self.model.learning = True
         self.dismissed = False
         self.covered = 0
         """Stored samples of all passes so far, frozen ones included."""

@@ -7,6 +7,7 @@ from fastapi import Query, Request, Response
 from livesysid.core import Identifier
 from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.process import ProcessModel
 from livesysid.schema.sessions import Retrain, Retrained, RetrainList
 from livesysid.service.live import asking, retraining
 from livesysid.service.routes import routing
@@ -22,6 +23,7 @@ _FORECASTS = examples(
     from_history={"u": {"heater": [55]}, "history": {"u": {"heater": [40, 40]}, "y": {"temp": [21.3, 21.4]}}},
 )
 _POINTS = examples(present_point={}, steady_point={"u": {"heater": 50}, "y": {"temp": 21.5}})
+_PATH_VALUES = 600
 _RULE_VALUES = 100
 """About what one rule weighs in a reply, with its sentence."""
 
@@ -39,6 +41,20 @@ async def linearize(session: Live, reply: Reply, body: Annotated[LinearizeReques
     """A discrete state-space model about the present point, or a given one."""
     model = await asking.linearize(session, body)
     return await reply.write(model, len(model.states) ** 2)
+
+
+@router.get("/{id}/process", response_model=ProcessModel, responses=refusing(409))
+async def get_process(
+    session: Live,
+    reply: Reply,
+    u: Annotated[
+        list[str] | None, Query(description="An input at the operating point, as `NAME=VALUE`. By default, its latest.")
+    ] = None,
+    snapshot: Annotated[int | None, Query(ge=0, le=2**53, description="A saved snapshot's id.")] = None,
+) -> Response:
+    """Each input's gain, dead time and time constant to each output, with intervals and a grade."""
+    model = await asking.process(session, u or [], snapshot)
+    return await reply.write(model, _PATH_VALUES * sum(path.step_response is not None for path in model.paths))
 
 
 @router.get("/{id}/rules", response_model=Rules, responses=refusing(409))
