@@ -154,6 +154,27 @@ def predict(
         predict(client.session(session), inputs, horizon, level, snapshot, as_json=as_json)
 
 
+@main.command()
+@session_option
+@click.option("-u", "--input", "inputs", metavar="NAME=1", multiple=True, help="An input at the operating point.")
+@click.option("--snapshot", type=int, metavar="N", help="Use this saved snapshot's model.")
+@json_option
+@url_option
+def process(session: str, inputs: tuple[str, ...], snapshot: int | None, as_json: bool, url: str | None) -> None:
+    """Show each input's gain, time constant and dead time to each output, and how well they are known."""
+    from livesysid.cli.process import print_process
+    from livesysid.cli.terminal import assignment
+
+    with connect(url) as client:
+        model = client.session(session).process(dict(assignment(text, "-u") for text in inputs), snapshot=snapshot)
+    if as_json:
+        click.echo(model.model_dump_json())
+    elif model.paths:
+        print_process(model)
+    else:
+        click.echo("This session has no inputs, and so no paths.")
+
+
 @main.group()
 def snapshot() -> None:
     """Move a model between a session and a file."""

@@ -12,6 +12,7 @@ import click
 import numpy as np
 
 from livesysid.cli.fit import print_fit
+from livesysid.cli.process import print_process
 from livesysid.cli.sender import Sender
 from livesysid.cli.terminal import assignment, fail, progress
 from livesysid.client import Client, NotFoundError, Session
@@ -70,6 +71,9 @@ def push(
     sender.report_progress()
     sender.report_rows()
     print_fit(session)
+    if session.inputs and session.info.model.kind in ("auto", "process"):
+        click.echo()
+        print_process(session.process())
 
 
 def _read(
