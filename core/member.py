@@ -35,11 +35,11 @@ class Seat:
     updated: bool
     """Whether `observe` learned from the value."""
     settling: float
-    """From `run`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
+    """From `enter`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
     strained: bool
-    """From `run`: it has signs of its own that the plant is more than it can describe."""
+    """From `enter`: it has signs of its own that the plant is more than it can describe."""
     resolution: float
-    """From `run`: the step between the levels that the output is logged in, which its estimates pass between."""
+    """From `enter`: the step between the levels that the output is logged in, which its estimates pass between."""
     wanted: bool
     """Set by the committee, alike for all outputs. `run` may skip a member that is not."""
 

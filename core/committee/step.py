@@ -63,7 +63,7 @@ def blend_step(committee: Committee, tally: Tally, scale: Scale, output: int, va
         # As in a forecast, the side with less weight is held near the other.
         share, leeway = anchoring.step_share, STEP_LEEWAY * math.sqrt(committee.blends[output, STEP].level)
         apart = min(max(anchor.estimate - others, -leeway), leeway)
-        blended = others + share * apart if share < 0.5 else anchor.estimate - (1 - share) * apart
+        blended = others + share * apart if share < 0.5 or anchor.strained else anchor.estimate - (1 - share) * apart
         if anchor.updated:
             _reshare(anchoring, anchor.estimate - scaled(scale, value), others - scaled(scale, value))
     return unscaled(scale, blended)

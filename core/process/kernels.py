@@ -127,10 +127,12 @@ def enter(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample: 
         for tick in range(max(ring.first, ring.end - DELAYS) if late else sample.tick, ring.end):
             state.delayed[tick & (DELAYS - 1), s] = value
     for output in range(len(state.heads)):
+        head, seat = state.heads[output], seats[0, output]
+        seat.settling, seat.strained, seat.resolution = head.settling, head.strained, head.resolution * head.span
         if ring.first == sample.tick:
             _start_cold(state, work, output, sample.tick, True)
         elif sample.after_break:
-            live.lose_level(state.heads[output], state.covariances[output], False)
+            live.lose_level(head, state.covariances[output], False)
 
 
 @kernel
@@ -182,8 +184,7 @@ def run(wiring: Any, state: ProcessState, work: Work, stream: Stream, step: Step
     for output in range(len(state.heads)):
         bank, seat = _run_bank(state, step.lane, output), seats[0, output]
         head = bank.head
-        seat.ready, seat.settling, seat.resolution = head.ready, head.settling, head.resolution * head.span
-        seat.strained = head.strained
+        seat.ready = head.ready
         if not head.ready:
             continue
         total = live.respond(bank, Delays(ring, state.delayed, work.future), step.tick)
