@@ -28,6 +28,8 @@ CONTRADICTS = 0.2
 """A gain is withheld if the forecast's own answer to a step differs by this share."""
 TOLERANCE = 2e-3
 """Of the model that stands for a committee's networks."""
+SMALL = 12
+"""States for each path, beyond which the process model's are reduced too."""
 MOST_BALANCED = 400
 """States beyond which finding that model would take seconds."""
 LONGEST_CHECK = 3000
@@ -118,7 +120,9 @@ def _linearize(engine: Engine, u0: Floats) -> tuple[Tangent, Floats, Floats, boo
     if findings is None:
         return system, y0, gains, stable
     kind, state, _ = list(engine.members())[-1]
-    system = side_by_side([system, kind.tangent(state, engine.stream, u0, described[None] * 1.0)], len(u0), outputs)
+    paths = kind.tangent(state, engine.stream, u0, described[None] * 1.0)
+    small = len(paths.a) <= SMALL * sum(described[output] for output, _ in findings.paths)
+    system = side_by_side([system, paths if small else _reduced(paths)], len(u0), outputs)
     for output, input in np.ndindex(gains.shape):
         path = findings.paths.get((output, input))
         if described[output]:

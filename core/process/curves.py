@@ -11,11 +11,11 @@ from numpy.polynomial import Legendre
 
 from livesysid.core.jit import Floats, entry, kernel
 
-BENDS = 6
-RULES = 11
-REACH = 1.25
+BENDS = 8
+RULES = 17
+REACH = 1.2
 """The outermost centres, where the range is −1 to 1."""
-WIDTH = 0.3
+WIDTH = 0.18
 CENTRES = np.linspace(-REACH, REACH, RULES)
 _HEIGHTS = np.exp(-((CENTRES / WIDTH) ** 2))
 END, STEEPEST = 0.1, 2.0

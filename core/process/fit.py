@@ -6,6 +6,7 @@ noise's variance solved for, it is a sum of squares, which Levenberg and Marquar
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ def _lower_gram(columns: Floats, gram: Floats) -> None:
 def gram_of(columns: Floats) -> Floats:
     """XᵀX. BLAS would share it among threads, and its sums would then depend on the machine's cores."""
     gram, whole = np.zeros((columns.shape[1],) * 2), len(columns) // 4 * 4
-    _lower_gram(columns[:whole], gram)
+    _lower_gram(np.ascontiguousarray(columns[:whole]), gram)
     return np.asarray(gram + np.tril(gram, -1).T + columns[whole:].T @ columns[whole:])
 
 
@@ -121,7 +122,8 @@ class Problem:
     def _after_breaks(self) -> tuple[Floats, Floats]:
         """A plant may be in mid-move after a break, which shows as a level that shifts until it has settled.
 
-        Returns each row's share of that shift, and where an integrator has lost its level.
+        Returns each row's share of that shift, and the variance of the shifts that loads add, and that an integrator does
+        by losing its level.
         """
         record, branches = self.record, self.model.branches
         dead_time = max((branch.values[m.DEAD_TIME] for branch in branches), default=0.0) + 1
@@ -131,6 +133,9 @@ class Problem:
         )
         first = np.diff(record.began, prepend=-1) > 0
         lost = first * self.model.integrates / self.model.output.values[m.VARIANCE]
+        for load in self.model.loads:
+            arrived = -np.expm1(-2 * np.maximum(record.stops - load.time, 0) / (load.lag + 1e-3))
+            lost += np.diff(arrived, prepend=0) * load.variance / self.model.output.values[m.VARIANCE]
         return np.where(first, 2.0, np.roll(left, 1)) - left, lost
 
     def respond(self, branch: Branch) -> Floats:
@@ -298,7 +303,7 @@ def refit(record: Record, model: Model, steps: int = 12, afresh: bool = False) -
         output = fit.model.output.copy()
         output.values[group] = values
         output.values = np.clip(output.values, problem.lows[0], problem.highs[0])
-        trial = Fit(problem, Model(output, model.branches), fit.responses)
+        trial = Fit(problem, replace(model, output=output), fit.responses)
         return trial if trial.cost < fit.cost - CONVERGED else fit
 
     if afresh:

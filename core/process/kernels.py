@@ -20,6 +20,7 @@ SURPRISE = 100.0
 """Squared innovations beyond twice their variance, summed, that call for a round."""
 PRICE, CREDIT = 700, 6000
 """The samples that pay for a round that comes early, and how many may be owed."""
+GUESSED = 1e3
 ACTIVE = 1.5
 """A round is also due when an input's sum of squares has grown this many times, as at a first test after a rest."""
 
@@ -198,9 +199,14 @@ def run(wiring: Any, state: ProcessState, work: Work, stream: Stream, step: Step
             x = x if math.isnan(innovation) else plus(x, innovation, gain)
         live.disturb(head, x)
         seat.estimate = scaled(stream.scales[inputs + output], estimate if estimate == estimate else head.centre)
-        # A `history` that is short beside the settling time leaves the filters' states a guess.
-        guessed = stream.clock[0].purpose == Purpose.LEAD_UP
-        seat.unsureness = guessed * 1e3 * math.exp(-10 * (ring.end - ring.first) / (head.settling + 1))
+        # After a break, or a `history` that is short beside the settling time, the filters' states are a guess.
+        clock = stream.clock[0]
+        guessed = (
+            GUESSED
+            if clock.purpose == Purpose.LEAD_UP
+            else min(head.unsettled, GUESSED) * (clock.unbroken < clock.tick)
+        )
+        seat.unsureness = guessed * math.exp(-10 * clock.unbroken / (head.settling + 1))
 
 
 @kernel

@@ -218,7 +218,8 @@ def follow(bank: Bank, tracker: Tracker, delays: Delays, tick: int, value: float
         slopes[n] = through * bank.filters[n].response - shown(stretch, vector(tracker.sensitivities[n]))
     square, step_gain = 0.0, 0.0
     if measured:
-        square = min(innovation**2 / variance, SURPRISING**2)
+        # A filter that keeps making way for loads has small innovations, and is no less surprised.
+        square = min(innovation**2 / variance + 10 * max(head.bias**2 - 0.25, 0.0), SURPRISING**2)
         if learning:
             variance *= max(head.excess, 1.0)
             step_gain = resize(bank, tracker.multiplier_covariance, slopes, innovation, variance, tracker.steps)

@@ -10,7 +10,7 @@ import cmath
 import math
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from livesysid.core.process.curves import BENDS, curve
 from livesysid.core.process.modes import Modes
 
 CORRECTIONS = 6
+LOADS = 3
 LONGEST_DEAD_TIME = 2400
 
 GAIN, LEAD, LAG, SHAPE, DEAD_TIME, TIME_SCALE, BALANCE, RIVAL_DEAD_TIME = range(8)
@@ -122,10 +123,19 @@ class Branch(Part):
         return np.asarray(curve(self.values[BEND], u) - self.values[BALANCE])
 
 
+class Load(NamedTuple):
+    """A sudden change in the disturbance's level, on the memory's clock."""
+
+    time: int
+    variance: float
+    lag: float
+
+
 @dataclass
 class Model:
     output: Part
     branches: list[Branch]
+    loads: tuple[Load, ...] = ()
 
     @property
     def parts(self) -> list[Part]:
@@ -136,7 +146,7 @@ class Model:
         return any(branch.integrates for branch in self.branches)
 
     def copy(self) -> "Model":
-        return Model(self.output.copy(), [branch.copy() for branch in self.branches])
+        return Model(self.output.copy(), [branch.copy() for branch in self.branches], self.loads)
 
     def holding(self, but: Container[int]) -> "Model":
         """With all branches held but these."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from livesysid.core.jit import Floats, Table
 from livesysid.core.process import model as m
 from livesysid.core.process.curves import BENDS
 from livesysid.core.process.fit import Fit, refit
+from livesysid.core.process.loads import LOAD_ODDS, find_loads, without_loads
 from livesysid.core.process.model import Branch, Model
 from livesysid.core.process.screen import Screening, screen
 
@@ -49,11 +51,8 @@ def merit(fit: Fit) -> float:
     odds = len(model.branches) * (BRANCH_ODDS + math.log(len(fit.record.u) or 1))
     odds += sum(LEAD_ODDS * bool(branch.priors[m.LEAD]) for branch in model.branches)
     odds += sum(CURVE_ODDS * part.priors[m.BEND].any() for part in model.parts)
-    return (
-        fit.evidence - _odds(fit, odds) - RELEVANCE * math.log(fit.unexplained + 0.05)
-        if math.isfinite(fit.evidence)
-        else -math.inf
-    )
+    odds = _odds(fit, odds) + LOAD_ODDS * len(model.loads) + RELEVANCE * math.log(fit.unexplained + 0.05)
+    return fit.evidence - odds if math.isfinite(fit.evidence) else -math.inf
 
 
 def _better(fit: Fit, trial: Fit) -> Fit:
@@ -80,7 +79,7 @@ def _stiffened(fit: Fit) -> Fit:
     """With a disturbance that can only drift. A free one may have taken up a whole path, and then hides it."""
     output, long = fit.model.output.copy(), math.log(fit.record.duration)
     output.values[: m.BLUR] = long, long, -60, 4 - long
-    return Fit(fit.problem, Model(output, fit.model.branches), fit.responses)
+    return Fit(fit.problem, replace(fit.model, output=output), fit.responses)
 
 
 def grow(fit: Fit, instant: Table) -> Fit:
@@ -89,15 +88,19 @@ def grow(fit: Fit, instant: Table) -> Fit:
     if len(model.branches) >= min(most_branches(len(record.u)), len(record) // ROWS_A_BRANCH - 1):
         return fit
     open = [s for s in np.flatnonzero(record.spans).tolist() if len(list(model.path(s))) < MOST_IN_A_PATH]
-    start = _focused(fit)
-    for view, least in (fit, 0.0), (_stiffened(fit), 10.0):
+    present = _focused(fit)
+    # What was taken for a load may be the first move of an input with no branch yet.
+    for start, view, least in (present, fit, 0.0), (bare := without_loads(present), _stiffened(bare), 10.0):
         screenings = [screen(view, s, instant[s]) for s in open]
         # Of inputs that mirror each other, rounding must not choose.
         screenings.sort(key=lambda screening: -round(screening.evidence.max(), 3))
         for screening in screenings[:2]:
-            least += _odds(fit, BRANCH_ODDS / 2) * bool(model.branches)
-            if screening.evidence.max() > least and (grown := _better(start, _with(start, screening))) is not start:
-                return grown
+            if screening.evidence.max() > least + _odds(fit, BRANCH_ODDS / 2) * bool(model.branches):
+                grown = _better(present, _with(start, screening))
+                if grown is not present and (
+                    instant[screening.input] or not _overtakes(grown.model, len(model.branches))
+                ):
+                    return grown
     return fit
 
 
@@ -159,13 +162,23 @@ def _joined(model: Model, n: int, other: int) -> Model:
 
 
 def _is_instant(branch: Branch) -> bool:
-    modes = branch.modes()
-    return bool(modes.direct) and modes.dead_time < 1
+    """A lead makes part of the response come at once, or nearly so."""
+    return (
+        bool(branch.values[m.LEAD] * branch.values[m.GAIN] > 0 or branch.modes().direct)
+        and branch.values[m.DEAD_TIME] < 2
+    )
+
+
+def _overtakes(model: Model, n: int) -> bool:
+    """Whether branch n is quicker than an earlier branch of its path."""
+    branch = model.branches[n]
+    return any(other < n and branch.settling < first.settling for other, first in model.path(branch.input))
 
 
 def allowed(model: Model, instant: Table) -> Model:
-    """Without the effects within the sample that feedback has since ruled out."""
-    model = model.copy()
+    """Without what feedback has since ruled out. A quick part of a path would mimic the controller."""
+    for n in reversed(range(len(model.branches))):
+        model = model.without(n) if not instant[model.branches[n].input] and _overtakes(model, n) else model.copy()
     for branch in model.branches:
         if _is_instant(branch) and not instant[branch.input]:
             branch.set_prior(m.LEAD, 0.0)
@@ -197,8 +210,9 @@ def reshape(fit: Fit, n: int, instant: Table) -> Fit:
     rivals = [trial.model.branches[n].values[m.DEAD_TIME] for trial in tried if merit(trial) >= merit(best) - RIVAL]
     values[m.RIVAL_DEAD_TIME] = max(np.array(rivals) - values[m.DEAD_TIME], key=abs, default=0.0)
     bare = refit(record, best.model.without(n), steps=6, afresh=True)
-    if merit(bare) > merit(best):
-        return bare
+    # A branch may have been fitted to one load, which happened to follow a move.
+    if merit(loaded := bare if bare.model.loads else find_loads(bare)) > merit(best):
+        return loaded
     screening = screen(bare, input, instant[input])
     found, present = screening.branch(int(screening.evidence.argmax())), best.model.branches[n]
     if abs(found.values[m.DEAD_TIME] - present.values[m.DEAD_TIME]) > present.lag / 2 or found.lag < present.lag / 3:

@@ -5,6 +5,7 @@ alone. So no sample waits for a whole search, and neither batching nor a restart
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from livesysid.core.process.changes import find_change
 from livesysid.core.process.fit import Fit, refit
 from livesysid.core.process.install import go_live, install
 from livesysid.core.process.kernels import NOTICE, PRICE, Work
+from livesysid.core.process.loads import find_loads, without_loads
 from livesysid.core.process.loops import fitted_until, watch_loops
 from livesysid.core.process.memory import FULL, make_room
 from livesysid.core.process.record import Record, measured_blocks
@@ -64,7 +66,11 @@ class Round:
         self.instant = self.rights.instant & ~looped
         model = rescaled(load(state, output, DRAFT), state.scales[output, DRAFT], record.scales)
         model, starting = moves.allowed(model, self.instant), search.move == Move.REFIT
-        fit = refit(record, model, steps=12 if starting else 1, afresh=starting)
+        if starting:
+            fit = find_loads(refit(record, replace(model, loads=()), afresh=True))
+            search.full |= len(fit.model.loads) > len(model.loads)
+        else:
+            fit = refit(record, model, steps=1)
         save(state, output, DRAFT, self._moved(fit).model, record.scales)
 
     def _moved(self, fit: Fit) -> Fit:
@@ -99,7 +105,7 @@ class Round:
     def _cut(self, fit: Fit) -> bool:
         """If the plant has changed, starts again on what came since. Only a full round rules out other causes."""
         search = self.search
-        if (change := find_change(fit)) is None:
+        if (change := find_change(without_loads(fit))) is None:
             return False
         if search.full:
             search.since, search.changed_input, search.changes = *change, search.changes + 1

@@ -10,7 +10,7 @@ from livesysid.core.member import LANES
 from livesysid.core.process.curves import RULES
 from livesysid.core.process.disturbance import STATES
 from livesysid.core.process.memory import BLOCKS, Block, Filling, InputBlock, Memory, OutputBlock
-from livesysid.core.process.model import CORRECTIONS, LONGEST_DEAD_TIME, WIDTH
+from livesysid.core.process.model import CORRECTIONS, LOADS, LONGEST_DEAD_TIME, WIDTH
 from livesysid.core.process.record import Scale
 from livesysid.core.process.uncertainty import POINTS, TIMES, Doubt
 from livesysid.core.state.fields import CARRIED, LEARNED, LIVE, Field, Square
@@ -104,6 +104,13 @@ class Structure:
 class BranchKind:
     input: Input
     integrates: bool
+
+
+class LoadRow:
+    time: int
+    variance: Size
+    """0 in a row that is not used."""
+    lag: Size
 
 
 class Loop:
@@ -227,9 +234,10 @@ class ProcessState(NamedTuple):
     searches: Annotated[Table, _learned(lambda p: (p.outputs,), Search)]
 
     structures: Annotated[Table, _learned(lambda p: (p.outputs, 2), Structure)]
-    """This and the next four go on by `DRAFT` and `INSTALLED`."""
+    """This and the next five go on by `DRAFT` and `INSTALLED`."""
     scales: Annotated[Table, _learned(lambda p: (p.outputs, 2, p.inputs + 1), Scale)]
     kinds: Annotated[Table, _learned(lambda p: (p.outputs, 2, p.branches), BranchKind)]
+    loads: Annotated[Table, _learned(lambda p: (p.outputs, 2, LOADS), LoadRow)]
     values: Annotated[Floats, _learned(lambda p: (p.outputs, 2, 1 + p.branches, WIDTH), **_SCALED)]
     priors: Annotated[Floats, _learned(lambda p: (p.outputs, 2, 1 + p.branches, WIDTH), **_SIZES)]
     doubts: Annotated[Table, _learned(lambda p: (p.outputs, p.inputs), Doubt)]

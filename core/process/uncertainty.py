@@ -79,6 +79,14 @@ def _variances(fit: Fit, slopes: Floats) -> Floats:
     return np.asarray(np.maximum(np.sum(slopes.T * influence, axis=0), scatter) * few * WIDENING**2)
 
 
+def _truncation(model: Model, input: int, u: Floats) -> Floats:
+    """A curve has only so many bends. Those left out might matter as much as the last two do."""
+    smoother, horizon = model.copy(), Path(model, input, u).horizon
+    for part in smoother.parts:
+        part.values[m.BEND][-2:] = 0
+    return np.asarray(_figures(smoother, input, u, horizon) - _figures(model, input, u, horizon)) / 2
+
+
 def _stand_in(fit: Fit, n: int, input: int) -> tuple[float, float]:
     """If branch n also acted on another input: the mean square of that one's gain, and of the share that n would cede."""
     branch = fit.model.branches[n].copy()
@@ -116,6 +124,7 @@ def assess(fit: Fit, instant: Table) -> Doubts:
     for input in np.flatnonzero(record.spans).tolist():
         if any(model.path(input)):
             variances[input] += _variances(fit, _slopes(fit, input, u))
+            variances[input] += _truncation(model, input, u) ** 2
             variances[input, -2:] += (Path(model, input, u).first.values[m.RIVAL_DEAD_TIME] / 2) ** 2
         else:
             paths["absent_gain"][input], deviation, promise = _absent(fit, input, instant[input])
