@@ -156,9 +156,8 @@ class Identifier:
         if (taken := ~np.isnan(y) & ~np.isnan(engine.stream.recent[rows, engine.inputs :])).any():
             row, column = np.argwhere(taken)[0]
             raise InputError(f"y.{outputs[column]}", "was already measured", int(row))
-        return sum(
-            learn_late(engine, int(r), late) for r, late in zip(rows, y, strict=True) if not np.isnan(late).all()
-        )
+        given = ~np.isnan(y).all(axis=1)
+        return learn_late(engine, rows[given], y[given])
 
     def retrain(self, u: Signals, y: Signals, passes: int = 1, t: Any = None) -> None:
         """Makes more passes over samples, without counting them as part of the stream."""

@@ -85,11 +85,11 @@ class OutputDiagnostics(Message):
     forecast: Accuracy
     """Over the first `forecast_horizon` steps of the session's own past forecasts."""
     verdict: Literal["too_early", "no_fit", "no_gain", "useful"]
-    """`no_fit`: no better than the mean. `no_gain`: no better than repeating the last value."""
+    """`no_fit`: no better than the mean. `no_gain`: no better than repeating the last value, at one step or in forecasts."""
     autocorrelation: list[float]
     """Of the recent one-step residuals, at lags 1, 2 and so on. Empty until there are enough."""
     input_correlation: dict[str, list[float]]
-    """Between the recent residuals and each input, at lags 0, 1 and so on."""
+    """Between the recent residuals and each input, prewhitened, at lags 0, 1 and so on."""
     correlation_bound: float | None
     """White residuals keep 99% of their correlations within this bound."""
     drift: bool
@@ -108,8 +108,10 @@ class Diagnostics(Stability):
     drift: bool
     out_of_range: list[str]
     """Signals whose latest value is far outside what was learned: a spike, a stuck sensor or the start of a change."""
+    stuck: list[str]
+    """Signals that only repeat one value, as a frozen sensor or an error code does. They count as missing."""
     under_feedback: list[str]
-    """Inputs that a controller sets from the same sample's output. The model does not read them at lag 0."""
+    """Inputs that a controller sets from an output. The model does not read them at lag 0."""
     poor_excitation: bool
     """Some input has lately moved too little, or too simply, for its effect to be learned."""
     poorly_excited: list[str]

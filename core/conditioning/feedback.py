@@ -2,11 +2,14 @@
 
 An input that is set from the same sample's output gives that output away. A model that reads it at lag 0 learns the
 controller in place of the plant, and forecasts the wrong sign. So does one that learns from a loop at rest.
+
+A loop shows itself in one of two ways. If its set point moves, the input moves alone at those times, which is tested
+here. If it stands still, the input follows one law of the output throughout, which `holding` tests.
 """
 
 import numpy as np
 
-from livesysid.core.conditioning.holding import answering
+from livesysid.core.conditioning.holding import answering, fit
 from livesysid.core.jit import Floats
 
 HELD_ROWS = 1000
@@ -25,11 +28,6 @@ ANSWERED = 0.5
 """An output answers the inputs if they leave less than this share of the variance that its own past leaves."""
 ROWS_A_LAG = 6
 """Samples for each input lag in that test, so that chance cannot explain as much."""
-
-
-def fit(x: Floats, y: Floats) -> Floats:
-    """Least squares on columns of about unit size, which may be collinear."""
-    return np.asarray(np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ y), np.float64)
 
 
 def _misses(x: Floats, target: Floats) -> Floats:
@@ -62,15 +60,10 @@ def _step_response(own: Floats, by_input: Floats) -> Floats:
     return np.asarray(responses[0])
 
 
-def looped_inputs(samples: Floats, inputs: int) -> set[int]:
+def _following_moves(samples: Floats, inputs: int) -> set[int]:
     """The inputs that follow an exact law of some output, and that oppose it as negative feedback does."""
-    if len(samples) < LEAST_ROWS:
-        return set()
     lagged = np.stack([samples[LAGS - lag : len(samples) - lag] for lag in range(LAGS + 1)], axis=1)
-    looped, latest = set(), samples[-HELD_ROWS:]
-    latest = latest[np.flatnonzero(np.isnan(latest).any(axis=1)).max(initial=-1) + 1 :]
-    for output in latest[:, inputs:].T:
-        looped |= {*np.flatnonzero(answering(latest[:, :inputs], output)).tolist()}
+    looped = set()
     for output in range(inputs, samples.shape[1]):
         rows = lagged[:, :, [*range(inputs), output]]
         rows = rows[~np.isnan(rows).any(axis=(1, 2))]
@@ -86,6 +79,23 @@ def looped_inputs(samples: Floats, inputs: int) -> set[int]:
         if surprises[:, -1].std() < PREDICTABLE * now[:, -1].std():
             looped |= {s for s in np.flatnonzero(opposing).tolist() if _is_controlled(rows[:, :, s], rows[:, :, -1])}
     return looped
+
+
+def _holding_still(samples: Floats, inputs: int) -> set[int]:
+    """The inputs that have lately held some output at one set point."""
+    held = set()
+    for y in samples[-HELD_ROWS:, inputs:].T:
+        u = samples[-HELD_ROWS:, :inputs]
+        start = np.flatnonzero(np.isnan(u).any(axis=1) | np.isnan(y)).max(initial=-1) + 1
+        held |= {*np.flatnonzero(answering(u[start:], y[start:])).tolist()}
+    return held
+
+
+def controlled_inputs(samples: Floats, inputs: int) -> set[int]:
+    """The inputs that a controller sets, by either test. Signals go inputs first, and may hold NaN."""
+    if len(samples) < LEAST_ROWS:
+        return set()
+    return _following_moves(samples, inputs) | _holding_still(samples, inputs)
 
 
 def answers(u: Floats, y: Floats, depth: int) -> bool:

@@ -1,6 +1,7 @@
 """Telling when an input only answers an output, as a controller's does while its set point stands still.
 
 Such data shows the controller's law far more clearly than the plant's, and a fit to it can have any gain.
+`feedback` puts this test beside the one for a set point that moves.
 """
 
 import numpy as np
@@ -19,11 +20,16 @@ EXACT = 1e-3
 """The share that an integral-free law may leave. Two real sensors never agree so well."""
 
 
-def _fit(law: Floats, u: Floats) -> tuple[Floats, Floats]:
+def fit(x: Floats, y: Floats) -> Floats:
+    """Least squares on columns of about unit size, which may be collinear."""
+    return np.asarray(np.linalg.solve(x.T @ x + 1e-9 * np.eye(x.shape[1]), x.T @ y), np.float64)
+
+
+def _explain(law: Floats, u: Floats) -> tuple[Floats, Floats]:
     """Coefficients by term and input, and the share of each input's variance that is left."""
     law = (law - law.mean(axis=0)) / (law.std(axis=0) + 1e-12)
     u = u - u.mean(axis=0)
-    coefficients = np.linalg.solve(law.T @ law + 1e-9 * np.eye(law.shape[1]), law.T @ u)
+    coefficients = fit(law, u)
     return coefficients, np.sum((u - law @ coefficients) ** 2, axis=0) / (np.sum(u**2, axis=0) + 1e-300) + 1e-9
 
 
@@ -42,14 +48,14 @@ def answering(u: Floats, y: Floats) -> Floats:
     recent = np.column_stack([y[3 - lag : len(y) - lag] for lag in range(4)])
     # The ramp stands for the set point's unknown distance from the mean.
     law = np.column_stack([recent, np.arange(len(recent)), np.cumsum(y)[2:-1]])
-    coefficients, left = _fit(law, u)
-    passes_jitter = _fit(np.diff(law, axis=0)[:, [0, 1, 2, 3, 5]], np.diff(u, axis=0))[1] < 1 - JITTER_PASSED
-    integrates = (_fit(law[:, :-1], u)[1] > INTEGRAL_NEEDED * left) & (
+    coefficients, left = _explain(law, u)
+    passes_jitter = _explain(np.diff(law, axis=0)[:, [0, 1, 2, 3, 5]], np.diff(u, axis=0))[1] < 1 - JITTER_PASSED
+    integrates = (_explain(law[:, :-1], u)[1] > INTEGRAL_NEEDED * left) & (
         coefficients[:4].sum(axis=0) * coefficients[5] > 0
     )
     # A plant without lag is an exact law too, but its input is not a drift with noise on top.
     noisy_drift = y[1:] @ y[:-1] > 0.3 * y @ y and _jitters(y)
-    proportional = noisy_drift & (_fit(recent[:, :1], u)[1] < EXACT)
+    proportional = noisy_drift & (_explain(recent[:, :1], u)[1] < EXACT)
     # Any two smooth signals are tied by some such law for a while.
     telling = len(y) >= SMOOTH_ROWS or _jitters(np.diff(y))
     return np.asarray(telling & (left < LAWFUL) & passes_jitter & (integrates | proportional) & moving)

@@ -6,14 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from livesysid.core.conditioning.feedback import looped_inputs
-from livesysid.core.conditioning.spikes import FENCE, LASTING, SPIKE, STRAY, is_young
+from livesysid.core.conditioning.feedback import controlled_inputs
+from livesysid.core.conditioning.pulses import FEWEST, is_answered, rises_from_a_floor
+from livesysid.core.conditioning.reach import restraints
+from livesysid.core.conditioning.spikes import FENCE, LASTING, PULSE_FENCE, SPIKE, STRAY, is_young
 from livesysid.core.conditioning.state import MEMORY, Progress, Scale
 from livesysid.core.jit import Floats, Table, in_python
 
 LONGEST_WAIT = 16 * MEMORY
 LOOP_WAIT = 1500
-"""The longest wait for a model that a controller could mislead."""
+"""The longest wait for a model with inputs, which a controller could take over."""
 REPLAYS_A_SAMPLE = 4
 """Each new sample pays for relearning this many, which bounds the work on a stream that keeps changing its scale."""
 FEW = 10
@@ -39,7 +41,7 @@ class Needs(NamedTuple):
     """What members ask of conditioning."""
 
     may_loop: frozenset[int] = frozenset()
-    """The inputs to watch for feedback, since their lag 0 can give way to their lag 1."""
+    """The inputs whose lag 0 can give way to their lag 1, under feedback."""
     resettling: bool = False
     """Relearn while young, as the samples grow in number. That settles nonlinear parts, and each `Scale.step`."""
     about_zero: bool = False
@@ -91,10 +93,22 @@ def _bulk(values: Floats, is_input: bool) -> tuple[float, float]:
     return low, high
 
 
-def measure(column: Floats, is_input: bool, about_zero: bool) -> Extent:
-    """The span makes an evenly spread signal fill −1 to 1. The column may hold NaN."""
-    low, high = _bulk(column[~np.isnan(column)], is_input)
+def _comes_in_pulses(column: Floats, outputs: Floats) -> bool:
+    if len(values := column[~np.isnan(column)]) < FEW:
+        return False
+    low, high = _bulk(values, True)
     margin = FENCE * (high - low)
+    return rises_from_a_floor(values) or is_answered(1 * (column > high + margin) - (column < low - margin), outputs)
+
+
+def measure(column: Floats, is_input: bool, about_zero: bool, pulsed: bool = False) -> Extent:
+    """The span makes an evenly spread signal fill −1 to 1. The column may hold NaN."""
+    known = column[~np.isnan(column)]
+    low, high = _bulk(known, is_input)
+    if pulsed and len(known) >= FEW:
+        bottom, top = _trimmed(known, known, FEWEST - 1)
+        low, high = min(low, bottom), max(high, top)
+    margin = (PULSE_FENCE if pulsed else FENCE) * (high - low)
     values = column[kept := np.flatnonzero((column >= low - margin) & (column <= high + margin))]
     low, high = float(values.min()), float(values.max())
     if low == high:
@@ -126,16 +140,28 @@ def _rescale(scale: Scale, extent: Extent, may_shrink: bool) -> None:
 def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples: Floats) -> Relearning:
     """Updates the scales, sets the next review, and tells how the model must now be relearned."""
     age, young = progress.remembered - progress.grown_at, in_python(is_young)(progress)
-    extents = {s: measure(c, s < inputs, needs.about_zero) for s, c in enumerate(samples.T) if not np.isnan(c).all()}
+    pulsed = [s for s in range(inputs) if not scales[s].pulsed and _comes_in_pulses(samples[:, s], samples[:, inputs:])]
+    scales["pulsed"][pulsed] = True
+    extents = {
+        s: measure(column, s < inputs, needs.about_zero, scales[s].pulsed)
+        for s, column in enumerate(samples.T)
+        if not np.isnan(column).all()
+    }
     free = {s: extent for s, extent in extents.items() if not scales[s].fixed}
     relearn = any(_misfits(scales[s], extent, young, s < inputs) for s, extent in free.items())
     relearn |= needs.resettling and young and age > RESETTLE * (progress.relearned_at - progress.grown_at)
-    looped = needs.may_loop and needs.may_loop & looped_inputs(samples, inputs) - {*np.flatnonzero(scales["looped"])}
-    relearn |= bool(looped)
+    controlled = controlled_inputs(samples, inputs) if inputs else set()
+    scales["controlled"][[*controlled]] = True
+    looped = needs.may_loop & controlled - {*np.flatnonzero(scales["looped"])}
+    relearn |= bool(looped or progress.misled)
     if relearn and progress.replayed_until - progress.remembered > MEMORY:
         progress.review_at = progress.replayed_until - MEMORY
         return Relearning.NONE
     spans = scales["span"].copy()
+    if inputs:
+        # What an input showed in samples that have left the memory still holds.
+        found, before = restraints(samples, inputs), scales["restraint"][:inputs]
+        before[:] = found if progress.remembered <= MEMORY else np.minimum(found, before)
     if any(extent.span > OUTGROWN * spans[s] for s, extent in free.items()):
         progress.grown_at = progress.remembered
     for s, extent in extents.items():
@@ -146,7 +172,7 @@ def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples
             low = min(low, max(scale.low, scale.centre - STRAY * scale.span))
             high = max(high, min(scale.high, scale.centre + STRAY * scale.span))
         scale.low, scale.high = low, high
-    wait = min(progress.remembered - progress.grown_at, LOOP_WAIT if needs.may_loop else LONGEST_WAIT)
+    wait = min(progress.remembered - progress.grown_at, LOOP_WAIT if inputs else LONGEST_WAIT)
     progress.review_at = progress.remembered + max(wait, 4)
     if not relearn:
         return Relearning.NONE
@@ -154,4 +180,6 @@ def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples
     progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
     upheaval = (spans > 0) & ((scales["span"] > UPHEAVAL * spans) | (scales["span"] < spans / UPHEAVAL))
     scales["looped"][[*looped]] = True
-    return Relearning.START_OVER if looped or upheaval.any() else Relearning.REFINE
+    # Starting over clears the blends of what misled them too, and costs nothing while the memory holds all.
+    afresh, progress.misled = progress.misled and progress.remembered <= MEMORY, False
+    return Relearning.START_OVER if looped or afresh or upheaval.any() else Relearning.REFINE

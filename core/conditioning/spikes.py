@@ -6,6 +6,7 @@ from livesysid.core.conditioning.rest import CALM
 from livesysid.core.conditioning.state import (
     MEMORY,
     Progress,
+    Purpose,
     Scale,
     Signal,
     Stream,
@@ -18,6 +19,10 @@ from livesysid.core.jit import Table, kernel
 
 FENCE = 1.0
 """A value is wild if it lies this many ranges outside the range learned so far."""
+PULSE_FENCE = 10.0
+"""The same for an input that comes in pulses."""
+ANSWER = 32
+"""Samples after an input's spike at which a review looks for the outputs' answer."""
 KNOWN = 16
 """Values needed before any can be called wild."""
 SPIKE = 2
@@ -42,7 +47,7 @@ def is_young(progress: Progress) -> bool:
 
 @kernel
 def _is_wild(scale: Scale, value: float) -> bool:
-    margin = FENCE * (scale.high - scale.low)
+    margin = (PULSE_FENCE if scale.pulsed else FENCE) * (scale.high - scale.low)
     if scale.low - margin <= value <= scale.high + margin:
         return False
     return scale.values >= KNOWN and margin > 0 and abs(value - scale.centre) > STRAY * scale.span
@@ -99,7 +104,12 @@ def _judge_wild(stream: Stream, fits: Table, s: int, value: float) -> int:
         return Verdict.STUCK.value
     signal.wild += 1
     if signal.wild == 1:
-        signal.wild_value, signal.jump = value, 0.0
+        signal.wild_value, signal.jump, signal.spikes = value, 0.0, signal.spikes + 1
+        # Ever more rarely, so that a sensor which keeps spiking costs few reviews.
+        due = signal.spikes <= 8 or signal.spikes & (signal.spikes - 1) == 0
+        if s < inputs and signal.spikes > SPIKE and due and stream.clock[0].learning:
+            progress = stream.progress[0]
+            progress.review_at = min(progress.review_at, progress.remembered + ANSWER)
     if unexplained and signal.wild == SPIKE + 1:
         _rezero(stream, s, value)
     if signal.wild > (0 if s < inputs else SPIKE):
@@ -119,7 +129,7 @@ def judge(stream: Stream, fits: Table, s: int, value: float) -> int:
         scale.centre = scale.centre if scale.fixed else value
     if signal.seen == 0:
         stream.clock[0].clean, signal.last = 0, value
-    if _is_wild(scale, value):
+    if _is_wild(scale, value) and stream.clock[0].purpose != Purpose.LATE:
         return _judge_wild(stream, fits, s, value)
     signal.wild = 0
     return Verdict.BELIEVED.value

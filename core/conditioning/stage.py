@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from livesysid.core.conditioning.freezing import is_frozen
 from livesysid.core.conditioning.rest import is_resting, watch_rest
 from livesysid.core.conditioning.spikes import LASTING, judge, widen
 from livesysid.core.conditioning.state import EVER, MEMORY, RECENT, Moments, Stream, Verdict, count_inputs
@@ -38,13 +39,16 @@ def condition(stream: Stream, fits: Table, raw: Floats, values: Floats, verdicts
     clock, inputs = stream.clock[0], count_inputs(stream)
     for s in range(len(raw)):
         signal, verdict = stream.signals[s], judge(stream, fits, s, raw[s])
+        if s >= inputs and verdict == Verdict.BELIEVED and is_frozen(stream, s - inputs, raw[s]):
+            signal.stuck, verdict = True, Verdict.STUCK.value
         held = s < inputs and (signal.seen > 0 or verdict != Verdict.MISSING)
         values[s], verdicts[s] = raw[s] if is_believed(verdict) else signal.last if held else math.nan, verdict
         if clock.unbroken == 0 if signal.seen else not math.isnan(values[s]):
             signal.unmeasured = EVER
     watch_rest(clock, stream.scales, stream.signals, values, inputs)
     for s in range(len(raw)):
-        if (clock.resting if s < inputs else is_resting(clock, stream.signals[s])) and is_believed(verdicts[s]):
+        idle = clock.resting if s < inputs else is_resting(clock, stream.signals[s]) or stream.signals[s].learned
+        if idle and is_believed(verdicts[s]):
             verdicts[s] = Verdict.AT_REST
 
 

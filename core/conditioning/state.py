@@ -8,6 +8,7 @@ import numpy as np
 from livesysid.core.jit import Floats, Table, kernel
 from livesysid.core.state.fields import (
     CARRIED,
+    LARGEST_SQUARE,
     LARGEST_VALUE,
     LIVE,
     MOST_COUNT,
@@ -35,7 +36,7 @@ class Verdict(IntEnum):
     SPIKE = 2
     """Far outside the range learned, and so far too brief to be a change."""
     STUCK = 3
-    """It repeats one such value, as a failed sensor or a logger's error code does."""
+    """It repeats one such value, as a logger's error code does, or it has frozen within its range."""
     LEVEL_CHANGE = 4
     """Far outside the range learned, and believed since it has lasted."""
     AT_REST = 5
@@ -53,7 +54,7 @@ class Purpose(IntEnum):
     LEAD_UP = 3
     """Filling the lags, frozen, from recent samples or a `history`."""
     LATE = 4
-    """The same, and then learning one late value."""
+    """The same, and then learning late values."""
 
 
 def _take_unset(mine: Table, other: Table) -> None:
@@ -83,6 +84,12 @@ class Scale:
     fixed: Annotated[bool, Field(start=lambda plan: np.ptp(plan.ranges, axis=1) > 0)]
     looped: Annotated[bool, Field(high=lambda plan: [s in plan.needs.may_loop for s in range(len(plan.signals))])]
     """A controller sets this input from the same sample's output, so its lag 1 is read in place of its lag 0."""
+    controlled: bool
+    """A controller sets this input from an output, whichever of its lags the model reads."""
+    pulsed: bool
+    """This input comes in real pulses, so only a far larger one is wild."""
+    restraint: Annotated[float, Field(low=0)]
+    """The networks carry this input's effect 1 / restraint ranges past the range learned from. 0 sets no limit."""
 
 
 class Progress:
@@ -95,6 +102,8 @@ class Progress:
     """When a signal last outgrew its scale."""
     replayed_until: int
     """Relearning is paid for by later samples, up to this count."""
+    misled: bool
+    """Values that were learned have since been taken back, so the rest must be relearned."""
 
 
 class Mark:
@@ -152,7 +161,11 @@ class Signal:
     wild: int
     """Wild values in a row."""
     stuck: bool
-    """The latest value only repeats a wild one, which is no evidence of a change."""
+    """The latest value only repeats a wild or a frozen one, which is no evidence of a change."""
+    spikes: int
+    """Runs of wild values so far."""
+    learned: Annotated[bool, Field(stored=False)]
+    """In a twin that learns late values: this one came in time, and must not be learned twice."""
     wild_value: float
     """The first of them."""
     jump: float
@@ -167,6 +180,27 @@ class Signal:
     """The mean squared error of its predictions."""
     calm_trend: float
     """A quicker mean than `calm_mean`."""
+
+
+class Repeats:
+    """An output's runs of equal values."""
+
+    runs: int
+    usual: Square
+    """The repeats in its longest run of late."""
+    resolution: Square
+    """Its smallest change."""
+    value: float
+    """Of the present run, as all that follows is."""
+    since: int
+    """The tick of its first value."""
+    change: Square
+    """From the value before that."""
+    count: int
+    expected: Annotated[float, Field(low=-LARGEST_SQUARE, high=LARGEST_SQUARE)]
+    """How far the model has lately expected it to move."""
+    most_expected: Square
+    frozen: bool
 
 
 class Moments:
@@ -212,6 +246,9 @@ class Stream(NamedTuple):
     """The same with held inputs and predicted outputs in place of what was missing or wild."""
     recent_predicted: Annotated[Floats, _RECENT_VALUES._replace(shape=lambda plan: (RECENT, plan.outputs))]
     recent_marks: Annotated[Table, _RECENT._replace(shape=lambda plan: (RECENT,), of=Mark)]
+    repeats: Annotated[Table, Field(LIVE, lambda plan: (plan.outputs,), Repeats)]
+    unrepeated_scores: Annotated[Floats, Field(LIVE, lambda plan: (plan.outputs, 8), low=0, high=LARGEST_SQUARE)]
+    """By output: its scores before the present run's repeats."""
 
 
 @kernel

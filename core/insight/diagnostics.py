@@ -1,18 +1,22 @@
 """The evidence of a model's stability and accuracy."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from livesysid.core.committee.state import FORECAST, HORIZON, STEP, member_weights
+from livesysid.core.committee.state import FORECAST, HORIZON, STEP, Score, member_weights
 from livesysid.core.conditioning.innovations import has_drifted
 from livesysid.core.conditioning.state import RECENT
-from livesysid.core.insight.residuals import EXCITATION_WINDOW, LATEST, Residuals, poorly_excited
+from livesysid.core.insight.residuals import ENOUGH, EXCITATION_WINDOW, LATEST, Residuals, poorly_excited
 from livesysid.core.jit import Floats
+from livesysid.core.process.members import Process
 from livesysid.core.runtime.engine import Engine
 from livesysid.core.runtime.forecast import is_warming_up
 from livesysid.schema.insight import Accuracy, Diagnostics, Errors, Member, OutputDiagnostics
+
+FEW = 5
+"""Fewer recent values than this say too little of the fit."""
 
 
 def _errors(count: int, model: float, last_value: float, per: int = 1) -> Errors:
@@ -36,21 +40,60 @@ def _members(engine: Engine, output: int) -> list[Member]:
     ]
 
 
+def _ratio(errors: Errors) -> float:
+    return (errors.model or 0.0) / errors.last_value if errors.last_value else math.inf
+
+
+def _beyond_chance(count: int) -> float:
+    return 1.02 + 1 / math.sqrt(count)
+
+
+def _verdict(
+    score: Score, one_step: Accuracy, forecast: Accuracy, residuals: Residuals, span: float
+) -> Literal["too_early", "no_fit", "no_gain", "useful"]:
+    """From the recent figures that stand beside it. Where results are too sparse for those, from the overall ones."""
+    if score.steps < ENOUGH:
+        return "too_early"
+    count = min(len(residuals.at), LATEST)
+    latest = one_step.recent if count >= FEW else one_step.overall
+    spread = residuals.spread() if count >= ENOUGH else span / math.sqrt(3)
+    if (latest.model or 0.0) * _beyond_chance(max(count, ENOUGH)) >= spread:
+        return "no_fit"
+    if _ratio(latest) >= 1 or (count and _ratio(one_step.recent) >= 1):
+        return "no_gain"
+    if score.forecasts < HORIZON:
+        return "too_early"
+    return "useful" if _ratio(forecast.recent) * _beyond_chance(min(score.forecasts, LATEST)) < 1 else "no_gain"
+
+
+def _dead_times(engine: Engine, output: int) -> list[int]:
+    """By input: the longest that the process model has found, in samples."""
+    found = np.zeros(engine.inputs, np.int64)
+    for kind, state, _ in engine.members():
+        if isinstance(kind, Process):
+            filters = state.filters[output, : state.heads["branches"][output]]
+            np.maximum.at(found, filters["input"], filters["delay"])
+    return [int(delay) for delay in found]
+
+
 def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> OutputDiagnostics:
-    score = engine.committee.scores[output]
+    score, span = engine.committee.scores[output], engine.stream.scales[engine.inputs + output].span
+    one_step = Accuracy(
+        recent=residuals.recent(), overall=_errors(score.steps, score.step_error, score.step_baseline, score.steps)
+    )
+    forecast = Accuracy(
+        recent=_errors(score.forecasts, score.recent_forecast_error, score.recent_forecast_baseline),
+        overall=_errors(score.forecasts, score.forecast_error, score.forecast_baseline, score.forecasts),
+    )
+    inputs = zip(engine.plan.spec.inputs, u.T, _dead_times(engine, output), strict=True)
     return OutputDiagnostics(
-        one_step=Accuracy(
-            recent=residuals.recent(), overall=_errors(score.steps, score.step_error, score.step_baseline, score.steps)
-        ),
-        forecast=Accuracy(
-            recent=_errors(score.forecasts, score.recent_forecast_error, score.recent_forecast_baseline),
-            overall=_errors(score.forecasts, score.forecast_error, score.forecast_baseline, score.forecasts),
-        ),
-        verdict=residuals.verdict(),
+        one_step=one_step,
+        forecast=forecast,
+        verdict=_verdict(score, one_step, forecast, residuals, span),
         autocorrelation=residuals.autocorrelation(len(u)),
-        input_correlation={name: residuals.correlation(u[:, s], 0) for s, name in enumerate(engine.plan.spec.inputs)},
+        input_correlation={name: residuals.input_correlation(values, dead_time) for name, values, dead_time in inputs},
         correlation_bound=residuals.bound(),
-        drift=has_drifted(residuals.errors, engine.stream.scales[engine.inputs + output].span, LATEST),
+        drift=has_drifted(residuals.errors, span, LATEST),
         members=_members(engine, output),
     )
 
@@ -65,6 +108,7 @@ def diagnostics(engine: Engine) -> Diagnostics:
     poor = poorly_excited(u, stream.scales["span"][:inputs])
     idle = engine.clock.resting and engine.clock.calm > EXCITATION_WINDOW * 0.6
     weak = [name for name, flagged in zip(spec.inputs, poor, strict=True) if flagged or idle]
+    controlled = stream.scales["looped"] | stream.scales["controlled"]
     updates = int(scores["updates"].sum())
 
     def each(field: str) -> list[Any]:
@@ -86,7 +130,8 @@ def diagnostics(engine: Engine) -> Diagnostics:
         parameter_norm=math.hypot(*each("parameter_norm")),
         drift=any(output.drift for output in outputs.values()),
         out_of_range=[name for name, wild in zip(engine.plan.signals, stream.signals["wild"], strict=True) if wild],
-        under_feedback=[spec.inputs[s] for s in np.flatnonzero(stream.scales["looped"][:inputs])],
+        stuck=[engine.plan.signals[s] for s in np.flatnonzero(stream.signals["stuck"])],
+        under_feedback=[spec.inputs[s] for s in np.flatnonzero(controlled[:inputs])],
         poor_excitation=bool(weak),
         poorly_excited=weak,
         forecast_horizon=HORIZON,

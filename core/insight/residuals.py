@@ -1,11 +1,11 @@
 """What the recent samples say about a model: its fit, its residuals, drift, and the inputs' excitation."""
 
 import math
-from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from livesysid.core.conditioning.holding import fit
 from livesysid.core.jit import Floats
 from livesysid.schema.insight import Errors
 
@@ -13,6 +13,9 @@ LATEST = 200
 """Measured values that count as recent."""
 ENOUGH = 30
 LAGS = 20
+WHITENING = 8
+"""The order of the autoregression that whitens an input."""
+DENSE = 0.9
 EXCITATION_WINDOW = 500
 
 
@@ -37,30 +40,35 @@ class Residuals:
             return Errors(model=None, last_value=None)
         return Errors(model=rms(self.errors[-LATEST:]), last_value=rms(self.changes[-LATEST:]))
 
-    def verdict(self) -> Literal["too_early", "no_fit", "no_gain", "useful"]:
-        """A gain counts only if it is more than chance would give on this many values."""
-        errors, values, changes = (column[-5 * LATEST :] for column in (self.errors, self.values, self.changes))
-        if len(errors) < ENOUGH:
-            return "too_early"
-        error = rms(errors) * (1.02 + 1 / math.sqrt(len(errors)))
-        if error >= rms(values - values.mean()):
-            return "no_fit"
-        return "no_gain" if error >= rms(changes) else "useful"
+    def spread(self) -> float:
+        """The error of the values' mean."""
+        return rms(self.values - self.values.mean())
 
-    def correlation(self, signal: Floats, first_lag: int) -> list[float]:
+    def correlation(self, signal: Floats, lags: range, whitening: Floats | None = None) -> list[float]:
         """Between the errors and the signal's earlier values, which are NaN where there are none."""
-        at, errors = self.at[-5 * LATEST :], self.errors[-5 * LATEST :]
+        at, errors = self.at[-5 * LATEST :], _standard(self.errors[-5 * LATEST :])
         if len(at) < ENOUGH:
             return []
-        padded = np.concatenate([np.zeros(LAGS), _standard(signal[max(at[0] - LAGS, 0) :])])
-        earlier = padded[(at - max(at[0] - LAGS, 0) + LAGS)[:, None] - np.arange(first_lag, LAGS + 1)]
-        correlations: list[float] = np.clip(_standard(errors) @ earlier / len(at), -1, 1).tolist()
+        start = max(at[0] - lags[-1], 0)
+        signal, spaced = _standard(signal[start:]), np.zeros(len(signal) - start)
+        spaced[at - start] = errors
+        if whitening is not None:
+            signal = _standard(_filtered(signal, whitening))
+            # The same filter on both keeps a missing lag's peak in its place, but it needs errors in a row.
+            if len(at) > DENSE * (at[-1] - at[0]):
+                spaced[at - start] = _standard(_filtered(spaced, whitening)[at - start])
+        products = np.correlate(np.pad(spaced, (0, lags[-1])), signal)
+        correlations: list[float] = np.clip(products[lags[0] :] / len(at), -1, 1).tolist()
         return correlations
+
+    def input_correlation(self, u: Floats, dead_time: int) -> list[float]:
+        """Prewhitened, since a slow input would smear one missing lag over all, and break the bound by chance."""
+        return self.correlation(u, range(LAGS + min(dead_time, 5 * LATEST) + 1), _whitening(u))
 
     def autocorrelation(self, length: int) -> list[float]:
         errors = np.full(length, np.nan)
         errors[self.at] = self.errors
-        return self.correlation(errors, 1)
+        return self.correlation(errors, range(1, LAGS + 1))
 
     def bound(self) -> float | None:
         return 2.576 / math.sqrt(min(len(self.at), 5 * LATEST)) if len(self.at) >= ENOUGH else None
@@ -73,6 +81,18 @@ def _standard(values: Floats) -> Floats:
         return np.zeros(len(values))
     centred = np.where(known, values - values[known].mean(), 0.0)
     return centred / (rms(centred[known]) or 1.0)
+
+
+def _whitening(values: Floats) -> Floats:
+    """The filter that leaves of a signal what its own past does not predict."""
+    if len(values) < ENOUGH:
+        return np.ones(1)
+    lagged = sliding_window_view(_standard(values), WHITENING + 1)[:, ::-1]
+    return np.append(1.0, -fit(lagged[:, 1:], lagged[:, 0]))
+
+
+def _filtered(values: Floats, taps: Floats) -> Floats:
+    return np.pad(np.convolve(values, taps, "valid"), (len(taps) - 1, 0))
 
 
 def poorly_excited(u: Floats, spans: Floats) -> list[bool]:

@@ -5,13 +5,14 @@ import math
 from livesysid.core.conditioning.innovations import news_in
 from livesysid.core.conditioning.scale import confined, scaled
 from livesysid.core.conditioning.stage import Sample
-from livesysid.core.conditioning.state import Stream, Verdict, count_inputs
+from livesysid.core.conditioning.state import Purpose, Stream, Verdict, count_inputs
 from livesysid.core.jit import Table, kernel
 from livesysid.core.learners.state import Lesson
 from livesysid.core.learners.update import knows_uncertainty, uncertainty_of, unsureness, update
 from livesysid.core.member import TRAINED
 from livesysid.core.networks.lags import estimated_share, keep, reanchor, safe_share
 from livesysid.core.networks.network import backpropagate, respond
+from livesysid.core.networks.offsets import follow_offset, forget_offset
 from livesysid.core.networks.state import NetworkRecord, NetworkState, parameters_of
 from livesysid.core.networks.traces import forget_traces, has_run_away, keep_trace, mend_traces, revise, through_time
 from livesysid.core.networks.window import at
@@ -110,3 +111,7 @@ def observe(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, sam
 
         left = 1 - min(record.gain, 1.0) if learning else safe_share(net, wiring, work)
         _carry_on(net, record, state, work, stream, (output, seat.estimate, y), left, learning)
+        if sample.learning:
+            forget_offset(state.offsets[index])
+        elif clock.purpose == Purpose.STREAM and seat.ready and signal.unmeasured == 0 and not math.isnan(y):
+            follow_offset(state.offsets[index], y - seat.estimate, window[at(window, tick), net.errors])

@@ -2,6 +2,7 @@
 
 import math
 
+from livesysid.core.conditioning.reach import restrained
 from livesysid.core.conditioning.scale import confined, scaled
 from livesysid.core.conditioning.state import Stream
 from livesysid.core.jit import Table, copy, kernel
@@ -9,6 +10,7 @@ from livesysid.core.learners.update import knows_uncertainty, uncertainty_of, un
 from livesysid.core.member import TRAINED, Step
 from livesysid.core.networks.lags import keep, safe_share
 from livesysid.core.networks.network import backpropagate, respond
+from livesysid.core.networks.offsets import carry_offset, fork_offset
 from livesysid.core.networks.state import NetworkState, parameters_of
 from livesysid.core.networks.window import at
 from livesysid.core.planning.wiring import Wiring, Work, unit
@@ -18,6 +20,8 @@ from livesysid.core.planning.wiring import Wiring, Work, unit
 def fork(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, step: Step, seats: Table) -> None:
     copy(state.trial_theta[step.lane], state.theta)
     copy(state.trial_windows[step.lane], state.windows)
+    for index in range(len(state.offsets)):
+        fork_offset(state.offsets[index], state.trial_offsets[step.lane, index])
 
 
 @kernel
@@ -29,7 +33,8 @@ def run(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, step: S
             continue
         window = state.trial_windows[step.lane, member]
         for s in range(len(step.u)):
-            window[at(window, tick), s] = 0.0 if math.isnan(step.u[s]) else scaled(stream.scales[s], step.u[s])
+            value = restrained(stream.scales[s], stream.signals[s], step.u[s])
+            window[at(window, tick), s] = 0.0 if math.isnan(step.u[s]) else scaled(stream.scales[s], value)
         for output in range(seats.shape[1]):
             index, seat = output * len(seats) + member, seats[member, output]
             net, innovations = wiring.networks[index], state.innovations[index]
@@ -48,3 +53,5 @@ def run(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, step: S
             estimate = confined(scale, signal, response)
             keep(net, window, tick, estimate, y, signal.unmeasured, left if estimate == response else 0.0)
             seat.estimate, seat.ready = window[at(window, tick), net.signal], True
+            if state.trial_offsets[step.lane, index, 0] and math.isnan(y):
+                seat.estimate = carry_offset(net, state.trial_offsets[step.lane, index], window[at(window, tick)])

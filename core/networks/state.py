@@ -8,12 +8,29 @@ from livesysid.core.jit import Floats, Table, view
 from livesysid.core.learners.state import RECORDED, Parameters, Record
 from livesysid.core.member import LANES
 from livesysid.core.planning.wiring import NetworkRow, own
-from livesysid.core.state.fields import LIVE, REBUILT, REFINED, RELEARNED, Field
+from livesysid.core.state.fields import LIVE, REBUILT, REFINED, RELEARNED, Field, Life, Square
 
 
 class NetworkRecord(Record):
     tracing: Annotated[int, Field(REBUILT, high=lambda nets: nets.wiring.networks["traced"])]
     """Samples until the network's traces are all zero."""
+
+
+_Error = Annotated[float, Field(low=-(LIMIT**3), high=LIMIT**3)]
+
+
+class Offset:
+    """Running means of a frozen network's errors. They are 0 while it learns."""
+
+    missed: _Error
+    """y − ŷ."""
+    fed_back: _Error
+    """The part of that which its lags keep."""
+    variance: Square
+
+
+def _clear(mine: Table, other: Table) -> None:
+    mine[...] = 0
 
 
 class NetworkState(NamedTuple):
@@ -47,6 +64,8 @@ class NetworkState(NamedTuple):
     """∂estimate/∂θ for the estimates in the windows."""
     trial_theta: Annotated[Floats, Field(LIVE, lambda nets: (LANES, len(nets.theta)), per_run=True)]
     trial_windows: Annotated[Floats, Field(LIVE, lambda nets: (LANES, *nets.window_shape), per_run=True)]
+    offsets: Annotated[Table, Field(Life(restore=_clear), lambda nets: (len(nets.layouts),), Offset)]
+    trial_offsets: Annotated[Floats, Field(LIVE, lambda nets: (LANES, len(nets.layouts), 2), per_run=True)]
 
 
 @view

@@ -74,16 +74,18 @@ class LocalModels(NamedTuple):
     each_input: int
     changes: bool = False
     prior: float = 0.1
+    premises: float = 0.1
+    """The prior of the directions and of the rules' places."""
 
     def build(self, choices: Choices) -> Part:
         core = choices.core(self.own, self.each_input, self.changes, delayed=False, most=8)
-        mixes = [_mix(f"mix{n}", core, source, 0.1) for n, source in enumerate(choices.operating_point(), 1)]
+        mixes = [_mix(f"mix{n}", core, source, self.premises) for n, source in enumerate(choices.operating_point(), 1)]
         local = DetailedBlock(
             name="local",
             inputs=[mix.name for mix in mixes],
             centres=[list(corner) for corner in product((-0.85, 0.85), repeat=len(mixes))],
             widths=[1.0] * len(mixes),
-            prior=0.1,
+            prior=self.premises,
             terms=[Terms(degree=0, prior=self.prior), _linear(core, repeat(self.prior))],
         )
         return [*mixes, local], [_summed([local])]
@@ -96,12 +98,14 @@ class Ridges(NamedTuple):
     each_input: int
     ridges: int = 3
     prior: float = 0.1
+    premises: float = 0.1
+    """The prior of the directions."""
 
     def build(self, choices: Choices) -> Part:
         core = choices.core(self.own, self.each_input, changes=True, delayed=False, most=12)
-        mixes = [_mix(f"mix{n}", core, source, 0.1) for n, source in enumerate(core[: self.ridges], 1)]
+        mixes = [_mix(f"mix{n}", core, source, self.premises) for n, source in enumerate(core[: self.ridges], 1)]
         for mix in mixes:
-            mix.terms.append(Terms(degree=0, prior=0.1))
+            mix.terms.append(Terms(degree=0, prior=self.premises))
         heights = Terms(degree=0, prior=self.prior)
         switches = [_switch(f"switch{n}", mix.name, 1.5, heights) for n, mix in enumerate(mixes, 1)]
         return [*mixes, *switches], [_summed(switches)]

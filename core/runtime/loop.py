@@ -4,9 +4,11 @@ import math
 
 from livesysid.core.committee import dispatch
 from livesysid.core.committee.dispatch import Roster
+from livesysid.core.committee.retraction import mark, retract
 from livesysid.core.committee.state import STEP, Committee, Tally
 from livesysid.core.committee.step import blend_step, score_step
 from livesysid.core.committee.trials import step_trials
+from livesysid.core.conditioning.freezing import note_expected
 from livesysid.core.conditioning.rest import is_test_due, note_error
 from livesysid.core.conditioning.spikes import judge, note_jump
 from livesysid.core.conditioning.stage import Sample, accept, conclude, condition, is_believed
@@ -40,6 +42,11 @@ def _predict(stream: Stream, committee: Committee, tally: Tally, row: int) -> No
         elif not math.isnan(value):
             score_step(score, value, predicted, signal.last)
             note_error(signal, predicted - value)
+            note_expected(stream.repeats[output], predicted - value)
+        if stream.repeats[output].count == 0:
+            mark(score, stream.unrepeated_scores[output])
+        elif stream.repeats[output].frozen and signal.stuck and signal.unmeasured == 0:
+            retract(score, stream.unrepeated_scores[output])
         note_jump(signal, raw, predicted)
         score.measured += not math.isnan(raw)
         stream.recent_predicted[row, output] = predicted
@@ -93,8 +100,8 @@ def loop(
             row = clock.tick % RECENT
             for s in range(stream.recent.shape[1]):
                 stream.recent[row, s] = math.nan if ahead else u[i, s] if s < inputs else y[i, s - inputs]
-            mark = stream.recent_marks[row]
-            mark.offset, mark.tick, mark.after_break = -1 if ahead else clock.next_offset, clock.tick, gap == BREAK
+            place = stream.recent_marks[row]
+            place.offset, place.tick, place.after_break = -1 if ahead else clock.next_offset, clock.tick, gap == BREAK
             _observe(stream, committee, roster, tally, verdicts, row)
         for output in range(y.shape[1]):
             predicted[i, output] = stream.recent_predicted[row, output]
@@ -102,8 +109,8 @@ def loop(
     return len(y)
 
 
-@entry
-def admit_late(stream: Stream, committee: Committee, row: int, output: int, value: float) -> bool:
+@kernel
+def _admit(stream: Stream, committee: Committee, row: int, output: int, value: float) -> bool:
     """Logs and scores a value that came after its sample, and tells whether to believe it."""
     s = count_inputs(stream) + output
     signal, predicted = stream.signals[s], stream.recent_predicted[row, output]
@@ -118,3 +125,12 @@ def admit_late(stream: Stream, committee: Committee, row: int, output: int, valu
     stream.recent_used[row, s] = value
     accept(stream, s, value, stream.clock[0].learning)
     return True
+
+
+@entry
+def admit_late(stream: Stream, committee: Committee, rows: Table, y: Floats) -> None:
+    """Takes outputs for these rows of the recent samples, and makes NaN of those that are not believed."""
+    for i in range(len(rows)):
+        for output in range(y.shape[1]):
+            if not math.isnan(y[i, output]) and not _admit(stream, committee, rows[i], output, y[i, output]):
+                y[i, output] = math.nan

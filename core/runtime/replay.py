@@ -4,6 +4,7 @@ No member's field is named here. Each declares what these do to it.
 """
 
 from collections.abc import Callable, Collection
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from livesysid.core.member import Members
 from livesysid.core.runtime.engine import SHARED_PARTS, Engine
 from livesysid.core.runtime.loop import BREAK, admit_late
 from livesysid.core.state.parts import Merges, Part
+
+TRIAL_SCORES = "forecasts", "forecast_error", "forecast_baseline", "recent_forecast_error", "recent_forecast_baseline"
 
 
 def _merge(event: Callable[[Part], Merges], mine: Engine, other: Engine, idle: Collection[Members] = ()) -> None:
@@ -29,18 +32,18 @@ def _breaks(marks: Table) -> Table:
 
 
 def _lead_up(engine: Engine, end: int, idle: Collection[Members] = ()) -> tuple[Engine, Floats, Table]:
-    """A twin, and the recent samples and breaks that take it to tick `end` from each output's last measurement."""
+    """A twin, and the recent samples and breaks up to the present, from each output's last measurement before `end`."""
     stream, plan, tick = engine.stream, engine.plan, engine.clock["tick"]
     rows = in_order(tick, RECENT)
-    rows = rows[: len(rows) - (tick - end)]
+    before = len(rows) - (tick - end)
     believed = stream.recent[rows, plan.inputs :] == stream.recent_used[rows, plan.inputs :]
-    anchor = min(int(column.nonzero()[0][-1]) if column.any() else 0 for column in believed.T)
-    start = max(0, min(anchor, len(rows) - plan.lead) - plan.depth - 1)
+    anchor = min(int(column.nonzero()[0][-1]) if column.any() else 0 for column in believed[:before].T)
+    start = max(0, min(anchor, before - plan.lead) - plan.depth - 1)
     samples = stream.recent_used[rows[start:]]
     # The first samples fill the lags, so they keep the estimates that stood in for them at the time.
     settled = plan.depth + 1 if start or tick > RECENT else 0
     samples[settled:, plan.inputs :][~believed[start + settled :]] = np.nan
-    return engine.twin(end - len(samples), idle), samples, _breaks(stream.recent_marks[rows[start:]])
+    return engine.twin(tick - len(samples), idle), samples, _breaks(stream.recent_marks[rows[start:]])
 
 
 def _rebuild(engine: Engine, twin: Engine | None = None, idle: Collection[Members] = ()) -> None:
@@ -90,28 +93,57 @@ def adopt(engine: Engine, other: Engine) -> None:
             kind.rebuild(state, engine.stream)
 
 
-def learn_late(engine: Engine, row: int, y: Floats) -> int:
-    """Learns outputs that came after the sample in `row` of the recent ones. Returns how many caused an update."""
-    stream, inputs, mark = engine.stream, engine.inputs, engine.stream.recent_marks[row]
-    twin, samples, gaps = _lead_up(engine, mark["tick"])
-    late = np.concatenate([stream.recent_used[row, :inputs], np.full(len(y), np.nan)])
-    remembered = (stream.memory_marks["tick"] == mark["tick"]) & (stream.memory_marks["offset"] == mark["offset"])
-    remembered[engine.progress["remembered"] :] = False
-    for output in np.flatnonzero(~np.isnan(y)).tolist():
-        stream.memory[remembered & engine.clock["learning"], inputs + output] = y[output]
-        if admit_late(stream, engine.committee, row, output, float(y[output])):
-            late[inputs + output] = y[output]
-    # A trial ends on the late sample, so that a session whose results all come late still weighs its forecasts.
-    twin.clock["purpose"] = Purpose.LATE.value
-    twin.clock["trial_wait"] = len(samples) + 1 - (HORIZON if len(samples) >= HORIZON else 0)
-    twin.run(samples, gaps)
-    updates = engine.committee.scores["updates"].sum()
-    _merge(lambda part: part.lend, twin, engine)
-    twin.clock["learning"] = engine.clock["learning"]
-    twin.run(late[None], np.array([BREAK if mark["after_break"] else 0]))
-    _merge(lambda part: part.lend, engine, twin)
-    _rebuild(engine)
+def _remember_late(engine: Engine, marks: Table, y: Floats) -> None:
+    stream = engine.stream
+    remembered = stream.memory_marks[: engine.progress["remembered"]]
+    rows = np.flatnonzero((remembered["offset"] >= marks["offset"][0]) & (remembered["offset"] <= marks["offset"][-1]))
+    at = np.searchsorted(marks["offset"], remembered["offset"][rows])
+    same = (remembered["offset"][rows] == marks["offset"][at]) & (remembered["tick"][rows] == marks["tick"][at])
+    rows, late = rows[same], y[at[same]]
+    stream.memory[rows, engine.inputs :] = np.where(np.isnan(late), stream.memory[rows, engine.inputs :], late)
+
+
+def _lend(borrower: Engine, lender: Engine) -> None:
+    _merge(lambda part: part.lend, borrower, lender)
+    for name in TRIAL_SCORES:
+        borrower.committee.scores[name] = lender.committee.scores[name]
+
+
+def _teach(twin: Engine, samples: Floats, gaps: Table, late: Table, learning: bool) -> None:
+    """Takes a twin through the samples, and has it learn only the outputs that are marked `late`."""
+    edges = np.flatnonzero((late[1:] != late[:-1]).any(axis=1)) + 1
+    learned, teaching = twin.stream.signals["learned"][twin.inputs :], late.any(axis=1) & learning
+    for start, stop in pairwise([0, *edges.tolist(), len(late)]):
+        twin.clock["learning"], learned[:] = teaching[start], ~late[start]
+        twin.run(samples[start:stop], gaps[start:stop])
+
+
+def learn_late(engine: Engine, rows: Table, y: Floats) -> int:
+    """Learns outputs that came after the samples in `rows` of the recent ones. Returns how many caused an update.
+
+    One twin leads up to the first, learns them all in turn, and goes on to the present.
+    """
+    stream, inputs, learning = engine.stream, engine.inputs, bool(engine.clock["learning"])
+    marks, y = stream.recent_marks[rows], y.copy()
+    twin, samples, gaps = _lead_up(engine, marks["tick"][0])
+    if learning:
+        _remember_late(engine, marks, y)
+    admit_late(stream, engine.committee, rows, y)
+    twin.stream.scales["centre"] = stream.scales["centre"]
+    at, late = marks["tick"] - twin.clock["tick"], np.zeros((len(samples), y.shape[1]), bool)
+    late[at] = ~np.isnan(y)
+    samples[at, inputs:] = np.where(late[at], y, samples[at, inputs:])
+    first, end, updates = at[0], at[-1] + 1, engine.committee.scores["updates"].sum()
+    # A trial ends on the first late sample, so that a session whose results all come late still weighs its forecasts.
+    twin.clock["purpose"], twin.clock["trial_wait"] = Purpose.LATE.value, first + 1 - HORIZON * (first >= HORIZON)
+    twin.run(samples[:first], gaps[:first])
+    _lend(twin, engine)
+    _teach(twin, samples[first:end], gaps[first:end], late[first:end], learning)
+    _lend(engine, twin)
+    twin.clock["purpose"], twin.clock["learning"] = Purpose.LEAD_UP.value, False
+    twin.run(samples[end:], gaps[end:])
+    _rebuild(engine, twin)
     for kind, state, _ in engine.members():
         if kind.rebuilds_itself and kind not in engine.idle:
-            kind.take_late(state, stream, np.array([mark.tick]), late[None, inputs:].copy())
+            kind.take_late(state, stream, np.ascontiguousarray(marks["tick"]), y)
     return int(engine.committee.scores["updates"].sum() - updates)

@@ -22,6 +22,8 @@ def _add_process_model(stored: Stored) -> Stored:
         spec["members"] = {"process": {}}
     arrays["anchorings.presumed"] = arrays["anchorings.step_share"] = np.zeros(len(spec["outputs"]))
     added = {"process", "anchorings", "contests", "shares", "tried", "far_trial", "far_weights", "far_spreads"}
+    added |= {"repeats", "unrepeated_scores", "offsets", "trial_offsets"}
+    added |= {"scales.controlled", "scales.pulsed", "scales.restraint", "signals.spikes", "progress.misled"}
     return stored._replace(blank=stored.blank | added)
 
 

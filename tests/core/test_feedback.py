@@ -71,3 +71,21 @@ def test_a_controller_is_not_learned_in_place_of_its_plant(kind, open_loop):
 def test_a_plant_that_answers_at_once_keeps_its_lag_zero(u, later):
     (model := new()).learn(u, 2 * u + later * lag(u) + steps(2000, 300, seed=3) / 10 + noise(2000, 0.002))
     assert model.linearize().D[0][0] == pytest.approx(2, abs=0.05)
+
+
+@every_kind
+def test_a_loop_at_one_set_point_is_named(kind):
+    state, integral, samples = 0.0, 0.0, []
+    for load, jitter in zip(lag(noise(1000, 0.1), 0.98), noise(1000, 0.02, seed=4), strict=True):
+        integral -= 0.1 * (state + jitter)
+        samples.append((integral - state - jitter, state + jitter))
+        state = 0.9 * state + 0.2 * (samples[-1][0] + load)
+    (model := new(kind)).learn(*np.transpose(samples))
+    assert model.diagnostics().under_feedback == ["u"]
+
+
+@every_kind
+@pytest.mark.parametrize("u", [uniform(2000), lag(uniform(2000), pole=0.98), steps(2000, 50), np.sin(np.arange(2000) / 30)])
+def test_an_open_loop_is_not(kind, u):
+    (model := new(kind)).learn(u, lag(u, 0.9, 0.1) + noise(2000, 0.01))
+    assert model.diagnostics().under_feedback == []

@@ -99,3 +99,12 @@ def test_each_value_gets_its_verdict():
     assert verdicts([y[300], np.nan, 1e3, 1e3, y[304]]) == ["BELIEVED", "MISSING", "SPIKE", "STUCK", "BELIEVED"]
     assert verdicts(y[300:303] + 100) == ["SPIKE", "SPIKE", "LEVEL_CHANGE"]
     assert verdicts(np.zeros(200), np.zeros(200))[-1] == "AT_REST"
+
+
+@pytest.mark.parametrize("baseline", [0.0, 0.01])
+def test_rare_real_pulses_are_not_spikes(baseline):
+    random = np.random.default_rng(0)
+    doses = (random.random(6000) < 0.008) * random.lognormal(0, 0.7, 6000)
+    u = doses + noise(6000, baseline, seed=3)
+    y = lag(u, pole=0.9) + noise(6000, 0.01)
+    assert rms(errors(new(), u, y)[3000:]) < 0.02
