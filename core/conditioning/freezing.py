@@ -11,7 +11,7 @@ from livesysid.core.jit import kernel
 
 KNOWN = 30
 """Changes of value before a sensor's habits are known."""
-LEAST, UNUSUAL = 10, 4
+LEAST, UNUSUAL = 20, 4
 """A frozen run has this many repeats, plus this many times the usual."""
 HABIT = 2000
 """Changes of value over which a long run is forgotten."""
@@ -36,7 +36,8 @@ def _begin_run(repeats: Repeats, scale: Scale, value: float) -> None:
     if repeats.runs:
         repeats.change = abs(value - repeats.value)
         repeats.resolution = min(repeats.resolution, repeats.change) if repeats.runs > 1 else repeats.change
-    repeats.runs, repeats.value, repeats.count, repeats.frozen = repeats.runs + 1, value, 0, False
+    repeats.runs, repeats.value, repeats.count = repeats.runs + 1, value, 0
+    repeats.driven = repeats.frozen = False
     repeats.expected = repeats.most_expected = 0.0
 
 
@@ -65,8 +66,11 @@ def is_frozen(stream: Stream, output: int, value: float) -> bool:
         repeats.since = clock.tick
         return False
     repeats.count += 1
+    for s in range(count_inputs(stream) if repeats.count > 1 else 0):
+        repeats.driven |= abs(stream.recent[clock.tick % RECENT, s] - stream.signals[s].last) > 0
     unusual = repeats.runs > KNOWN and repeats.count >= LEAST + UNUSUAL * repeats.usual and _is_inside(scale, value)
-    if unusual and not repeats.frozen and clock.calm < clock.tick - repeats.since - LEAST // 2:
+    moving = repeats.driven and clock.calm < clock.tick - repeats.since - LEAST // 2
+    if unusual and moving and not repeats.frozen:
         steps = LEVELS * repeats.resolution
         abrupt = repeats.change > steps + 1e-4 * scale.span
         repeats.frozen = repeats.most_expected > steps + (ABRUPT if abrupt else GRADUAL) * scale.span

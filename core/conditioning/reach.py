@@ -18,6 +18,10 @@ CHANCE = 4.0
 CARRIES = 0.3
 """Ranges that an effect is carried for each standard deviation beyond those."""
 LEAST = 0.1
+OUTPUT_SHARE = 0.3
+"""An output goes this share of the furthest input's way, since a young model may well be unstable."""
+YOUTH = 300
+"""Or it goes one range for this many samples."""
 
 
 def _significance(u: Floats, y: Floats) -> Floats:
@@ -42,20 +46,21 @@ def _significance(u: Floats, y: Floats) -> Floats:
 
 
 def restraints(samples: Floats, inputs: int) -> Floats:
-    """Each input's `Scale.restraint`. Outputs that are mostly missing cannot tell, and restrain nothing."""
+    """Each signal's `Scale.restraint`. Outputs that are mostly missing cannot tell, and restrain nothing."""
     outputs = samples[:, inputs:].T
     if (np.isnan(outputs).mean(axis=1) > 0.5).any():
-        return np.zeros(inputs)
+        return np.zeros(samples.shape[1])
     known = ~np.isnan(samples[:, :inputs])
     rows = np.maximum.accumulate(np.where(known, np.arange(len(samples))[:, None], known.argmax(axis=0)))
     u = np.take_along_axis(samples[:, :inputs], rows, axis=0)
     significance = np.max([_significance(np.nan_to_num(u - u[0]), y) for y in outputs], axis=0)
-    return np.asarray(1 / (LEAST + CARRIES * np.maximum(significance - CHANCE, 0)))
+    reach = LEAST + CARRIES * np.maximum(significance - CHANCE, 0)
+    return np.append(1 / reach, np.full(len(outputs), 1 / max(reach.max() * OUTPUT_SHARE, len(samples) / YOUTH)))
 
 
 @kernel
 def restrained(scale: Scale, signal: Signal, value: float) -> float:
-    """An input as a free run takes it, in the user's units."""
+    """A value as a free run takes it, in the user's units."""
     if not scale.restraint:
         return value
     low, high = min(scale.low, signal.last), max(scale.high, signal.last)

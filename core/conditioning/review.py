@@ -160,9 +160,9 @@ def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples
     spans = scales["span"].copy()
     if inputs:
         # What an input showed in samples that have left the memory still holds.
-        found, before = restraints(samples, inputs), scales["restraint"][:inputs]
+        found, before = restraints(samples, inputs), scales["restraint"]
         before[:] = found if progress.remembered <= MEMORY else np.minimum(found, before)
-    if any(extent.span > OUTGROWN * spans[s] for s, extent in free.items()):
+    if outgrown := any(extent.span > OUTGROWN * spans[s] for s, extent in free.items()):
         progress.grown_at = progress.remembered
     for s, extent in extents.items():
         scale, low, high = scales[s], extent.low, extent.high
@@ -180,6 +180,6 @@ def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples
     progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
     upheaval = (spans > 0) & ((scales["span"] > UPHEAVAL * spans) | (scales["span"] < spans / UPHEAVAL))
     scales["looped"][[*looped]] = True
-    # Starting over clears the blends of what misled them too, and costs nothing while the memory holds all.
-    afresh, progress.misled = progress.misled and progress.remembered <= MEMORY, False
+    # Starting over costs nothing while the memory holds all, and keeps no trace of what has proved to be jitter or false.
+    afresh, progress.misled = (progress.misled or outgrown) and progress.remembered <= MEMORY, False
     return Relearning.START_OVER if looped or afresh or upheaval.any() else Relearning.REFINE

@@ -89,7 +89,7 @@ class Scale:
     pulsed: bool
     """This input comes in real pulses, so only a far larger one is wild."""
     restraint: Annotated[float, Field(low=0)]
-    """The networks carry this input's effect 1 / restraint ranges past the range learned from. 0 sets no limit."""
+    """The networks take it 1 / restraint ranges, at most, past the range learned from. 0 sets no limit."""
 
 
 class Progress:
@@ -200,6 +200,8 @@ class Repeats:
     expected: Annotated[float, Field(low=-LARGEST_SQUARE, high=LARGEST_SQUARE)]
     """How far the model has lately expected it to move."""
     most_expected: Square
+    driven: bool
+    """An input has changed meanwhile."""
     frozen: bool
 
 

@@ -54,7 +54,7 @@ def update(
     if net.learner == Update.KALMAN:
         finite = filter_step(net, wiring, parameters, innovations, lesson, work)
     else:
-        descend(net, wiring, work)
+        descend(net, wiring, work, lesson.through_estimates)
     length = dot(step, step)
     if not (finite and length * error**2 < math.inf):
         record.dropped += 1

@@ -3,7 +3,7 @@
 import math
 
 from livesysid.core.conditioning.reach import restrained
-from livesysid.core.conditioning.scale import confined, scaled
+from livesysid.core.conditioning.scale import confined, scaled, unscaled
 from livesysid.core.conditioning.state import Stream
 from livesysid.core.jit import Table, copy, kernel
 from livesysid.core.learners.update import knows_uncertainty, uncertainty_of, unsureness
@@ -51,6 +51,9 @@ def run(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, step: S
                     uncertainty = uncertainty_of(parameters_of(net, state), work)
                     seat.unsureness = unsureness(net, innovations, unit(net, stream.scales), uncertainty)
             estimate = confined(scale, signal, response)
+            within = restrained(scale, signal, unscaled(scale, estimate))
+            if within != unscaled(scale, estimate):
+                estimate = scaled(scale, within)
             keep(net, window, tick, estimate, y, signal.unmeasured, left if estimate == response else 0.0)
             seat.estimate, seat.ready = window[at(window, tick), net.signal], True
             if state.trial_offsets[step.lane, index, 0] and math.isnan(y):

@@ -85,7 +85,9 @@ def test_a_loop_at_one_set_point_is_named(kind):
 
 
 @every_kind
-@pytest.mark.parametrize("u", [uniform(2000), lag(uniform(2000), pole=0.98), steps(2000, 50), np.sin(np.arange(2000) / 30)])
+@pytest.mark.parametrize(
+    "u", [uniform(2000), lag(uniform(2000), pole=0.98), steps(2000, 50), np.sin(np.arange(2000) / 30)]
+)
 def test_an_open_loop_is_not(kind, u):
     (model := new(kind)).learn(u, lag(u, 0.9, 0.1) + noise(2000, 0.01))
     assert model.diagnostics().under_feedback == []

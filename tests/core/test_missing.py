@@ -112,3 +112,11 @@ def test_is_quick_counts_the_periods_that_gaps_fill():
     assert not model.is_quick(100, 1000 * rows)
     assert model.is_quick(100, 5000 * rows), "a break fills nothing"
     assert model.is_quick(3, [5.0, None, 1.0]), "bad times are for `learn` to refuse"
+
+
+@pytest.mark.parametrize(("every", "seed"), [(5, 1), (20, 0), (50, 0)])
+def test_the_default_hfnn_does_not_ring_between_sparse_results(every, seed):
+    u = steps(20_000, 40, seed)
+    y = lag(u, pole=0.97, gain=0.03)
+    error = errors(new("hfnn"), u, sparse(y + noise(20_000, 0.02), every), truth=y)
+    assert rms(error[10_000:]) < 0.2 * y.std()

@@ -107,4 +107,7 @@ def test_rare_real_pulses_are_not_spikes(baseline):
     doses = (random.random(6000) < 0.008) * random.lognormal(0, 0.7, 6000)
     u = doses + noise(6000, baseline, seed=3)
     y = lag(u, pole=0.9) + noise(6000, 0.01)
-    assert rms(errors(new(), u, y)[3000:]) < 0.02
+    model = new()
+    model.learn(u[:2000], y[:2000])
+    answers = np.flatnonzero(doses[2000:-1]) + 1
+    assert np.quantile(np.abs(errors(model, u[2000:], y[2000:])[answers]), 0.9) < 0.05

@@ -21,6 +21,7 @@ function flags(diagnostics) {
     lamp("Drift", drift, "bad", "Recent errors are well above their usual level: the plant has changed.", drifting),
     lamp("Poor excitation", diagnostics.poor_excitation, "warn", "An input moves too little to learn.", poorly_excited),
     lamp("Out of range", out_of_range.length > 0, "warn", "A spike, a stuck sensor or a change.", out_of_range),
+    lamp("Stuck", diagnostics.stuck.length > 0, "bad", "It only repeats, so it counts as missing.", diagnostics.stuck),
     lamp("Under feedback", under_feedback.length > 0, "info", "A controller sets this input.", under_feedback),
     lamp("Dropped updates", dropped > 0, "bad", "Updates were thrown away, as they would not have been finite."),
   ];
