@@ -85,7 +85,7 @@ class OutputDiagnostics(Message):
     forecast: Accuracy
     """Over the first `forecast_horizon` steps of the session's own past forecasts."""
     verdict: Literal["too_early", "no_fit", "no_gain", "useful"]
-    """`no_fit`: no better than the mean. `no_gain`: no better than repeating the last value, at one step or in forecasts."""
+    """`no_fit`: no better than the mean. `no_gain`: no better than the last value, at one step or in forecasts."""
     autocorrelation: list[float]
     """Of the recent one-step residuals, at lags 1, 2 and so on. Empty until there are enough."""
     input_correlation: dict[str, list[float]]

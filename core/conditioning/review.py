@@ -180,6 +180,6 @@ def review(needs: Needs, inputs: int, scales: Table, progress: Progress, samples
     progress.replayed_until = max(progress.replayed_until, progress.remembered) + len(samples) // REPLAYS_A_SAMPLE
     upheaval = (spans > 0) & ((scales["span"] > UPHEAVAL * spans) | (scales["span"] < spans / UPHEAVAL))
     scales["looped"][[*looped]] = True
-    # Starting over costs nothing while the memory holds all, and keeps no trace of what has proved to be jitter or false.
+    # Starting over costs nothing while the memory holds all, and keeps no trace of jitter or of false values.
     afresh, progress.misled = (progress.misled or outgrown) and progress.remembered <= MEMORY, False
     return Relearning.START_OVER if looped or afresh or upheaval.any() else Relearning.REFINE
