@@ -17,8 +17,6 @@ TIE = 1e-5
 DISCOUNT = 0.99
 """Of the members' errors, for each sample or each trial."""
 LEVEL_DISCOUNT = 0.9
-RIDGE = 0.1
-"""Spreads the weight over members that are nearly alike."""
 LEEWAY = 5.0
 """How many standard deviations a member's forecast may lie from the weighted median."""
 
@@ -27,10 +25,12 @@ class Blending(NamedTuple):
     moves: int
     """Moves of weight after each new error."""
     caution: float
+    ridge: float
+    """Spreads the weight over members that are nearly alike. Trials are few, so forecasts need more of it."""
 
 
-STEP_BLENDING = Blending(moves=2, caution=0.2)
-FORECAST_BLENDING = Blending(moves=10, caution=0.1)
+STEP_BLENDING = Blending(moves=2, caution=0.2, ridge=0.1)
+FORECAST_BLENDING = Blending(moves=10, caution=0.1, ridge=0.4)
 
 
 @kernel
@@ -90,7 +90,7 @@ def weigh(how: Blending, blend: Blend, gram: Floats, weights: Floats, errors: Fl
             factor = share * step[i]
             for j in range(len(row)):
                 row[j] += factor * step[j]
-            row[i] += RIDGE * factor * step[i]
+            row[i] += how.ridge * factor * step[i]
         row[i] += share * TINY
         pull[i] = dot(row, weights)
     for _ in range(how.moves):

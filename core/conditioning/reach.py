@@ -18,7 +18,7 @@ CHANCE = 4.0
 CARRIES = 0.3
 """Ranges that an effect is carried for each standard deviation beyond those."""
 LEAST = 0.1
-OUTPUT_SHARE = 0.3
+OUTPUT_SHARE = 0.1
 """An output goes this share of the furthest input's way, since a young model may well be unstable."""
 YOUTH = 300
 """Or it goes one range for this many samples."""

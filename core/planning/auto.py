@@ -74,7 +74,7 @@ class LocalModels(NamedTuple):
     each_input: int
     changes: bool = False
     prior: float = 0.1
-    premises: float = 0.1
+    premises: float = 0.03
     """The prior of the directions and of the rules' places."""
 
     def build(self, choices: Choices) -> Part:
@@ -98,7 +98,7 @@ class Ridges(NamedTuple):
     each_input: int
     ridges: int = 3
     prior: float = 0.1
-    premises: float = 0.1
+    premises: float = 0.03
     """The prior of the directions."""
 
     def build(self, choices: Choices) -> Part:
@@ -133,6 +133,7 @@ class Member(NamedTuple):
     trust: float = 1.0
     forgetting: float = 0.9995
     noise: float | None = None
+    """An observer learns through its own estimates. With little noise assumed, its steps make that chaotic."""
     wander: float = 0.0
 
     def build(self, choices: Choices) -> Network:
@@ -160,8 +161,8 @@ MEMBERS = [
         noise=1e-6,
         forgetting=0.998,
     ),
-    Member("linear-delayed", Reach(own=4, each_input=ALL, each_other=4), prior=0.1, changes=False, errors=True),
-    Member("linear-observer", Reach(own=4, each_input=4, each_other=1), prior=100, decay=4, trust=0.1, noise=0.01),
+    Member("linear-delayed", Reach(own=4, each_input=ALL, each_other=4), prior=3, changes=False, errors=True, decay=1),
+    Member("linear-observer", Reach(own=4, each_input=4, each_other=1), prior=100, decay=4, trust=0.1, noise=3),
     Member(
         "linear-quick",
         Reach(own=8, each_input=8, each_other=4),
@@ -204,6 +205,7 @@ MEMBERS = [
         errors=True,
         nonlinear=LocalModels(own=2, each_input=2),
         trust=0.3,
+        noise=10,
     ),
     Member(
         "fuzzy-changes",
@@ -211,6 +213,7 @@ MEMBERS = [
         prior=1,
         nonlinear=LocalModels(own=2, each_input=1, changes=True),
         trust=0.3,
+        noise=3,
     ),
     Member(
         "fuzzy-ridges",
@@ -218,8 +221,18 @@ MEMBERS = [
         prior=1,
         errors=True,
         nonlinear=Ridges(own=3, each_input=3),
-        trust=0.1,
+        trust=0.3,
         forgetting=0.998,
+        noise=10,
+    ),
+    Member(
+        "linear-tracking",
+        Reach(own=8, each_input=8, each_other=4),
+        prior=0.1,
+        errors=True,
+        decay=2,
+        forgetting=0.99,
+        wander=0.003,
     ),
 ]
 
