@@ -17,6 +17,8 @@ TIE = 1e-5
 DISCOUNT = 0.99
 """Of the members' errors, for each sample or each trial."""
 LEVEL_DISCOUNT = 0.9
+RIDGE = 0.1
+"""Spreads the weight over members that are nearly alike."""
 LEEWAY = 5.0
 """How many standard deviations a member's forecast may lie from the weighted median."""
 
@@ -26,11 +28,11 @@ class Blending(NamedTuple):
     """Moves of weight after each new error."""
     caution: float
     ridge: float
-    """Spreads the weight over members that are nearly alike. Trials are few, so forecasts need more of it."""
+    """Trials are few, so forecasts need more of it."""
 
 
-STEP_BLENDING = Blending(moves=2, caution=0.2, ridge=0.1)
-FORECAST_BLENDING = Blending(moves=10, caution=0.1, ridge=0.4)
+STEP_BLENDING = Blending(moves=2, caution=0.2, ridge=RIDGE)
+FORECAST_BLENDING = Blending(moves=10, caution=0.1, ridge=4 * RIDGE)
 
 
 @kernel
