@@ -38,6 +38,10 @@ class Seat:
     """From `enter`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
     strained: bool
     """From `enter`: it has signs of its own that the plant is more than it can describe."""
+    answered: bool
+    """From `enter`: an input now only answers this output, so its future gives the output's away and trials mislead."""
+    revision: int
+    """From `enter`: it changes when the member has become another, whose past errors say nothing of it."""
     resolution: float
     """From `enter`: the step between the levels that the output is logged in, which its estimates pass between."""
     wanted: bool
@@ -196,6 +200,10 @@ class Members(ABC):
     def take_late(self, state: State, stream: Stream, ticks: Table, y: Floats) -> None:
         """Learns outputs that came after their samples. They are already among the stream's recent ones."""
         raise NotImplementedError
+
+    def untold(self, state: State) -> Table | None:
+        """By output and input: where the data has only misled, so that no member's answer to a move is to be used."""
+        return None
 
     def forecast_variances(self, state: State, stream: Stream, u: Floats, shares: Floats) -> Floats | float:
         """By candidate, step and output: what doubt about the inputs' effects adds to the variance that trials show.

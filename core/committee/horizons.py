@@ -42,6 +42,8 @@ DUEL_DISCOUNT = 0.9995
 CHANCE = 1.5
 """Standard deviations that are taken off the blend's lead. A strained anchor has no such benefit of the doubt, and once
 it has lost, the blend has it."""
+FAR_CHANCE = 3.0
+"""The bands of one long trial go together, so their scatter understates chance."""
 LEEWAY = 3.0
 """How many standard deviations a source may lie from the weighted median."""
 CLEAR, DECISIVE = 0.04, 0.12
@@ -124,14 +126,14 @@ def _enter_duel(duel: Duel, tried: Tried) -> None:
 
 
 @kernel
-def _ceded(duel: Duel, strained: bool) -> float:
+def _ceded(duel: Duel, strained: bool, chance: float) -> float:
     if not duel.whole > 0:
         return 1.0 if strained else 0.0
     share = duel.lead / duel.whole
     scatter = max(duel.lead_lead - 2 * share * duel.lead_whole + share**2 * duel.whole_whole, 0.0) / duel.whole**2
     # A few trials can agree by chance, and then show no scatter.
     deviation = math.sqrt(scatter + (1 - min(share, 1.0)) * (duel.whole_whole / duel.whole**2) ** 2)
-    ceded = (share + CHANCE * deviation * (duel.won if strained else -1) - CLEAR) / (DECISIVE - CLEAR)
+    ceded = (share + chance * deviation * (duel.won if strained else -1) - CLEAR) / (DECISIVE - CLEAR)
     duel.won = ceded >= 1
     return min(ceded, 1.0) if ceded > 0 else 0.0
 
@@ -181,11 +183,23 @@ def enter_trial(committee: Committee, tally: Tally, lane: int, output: int, band
 
 
 @kernel
+def _call_off(committee: Committee, output: int) -> None:
+    for duel in committee.duels[output]:
+        duel.trials, duel.count, duel.won, duel.lead, duel.whole = 0, 0.0, False, 0.0, 0.0
+        duel.lead_lead = duel.lead_whole = duel.whole_whole = 0.0
+    for lane in committee.tried:
+        lane[output].contested = False
+
+
+@kernel
 def apportion(committee: Committee, output: int, anchor: Seat) -> None:
     """Sets the weights that forecasts use. A blend that has won over short horizons has the long ones too."""
     anchoring, duels = committee.anchorings[output], committee.duels[output]
-    short = _ceded(duels[0], anchor.strained) if anchoring.presumed and anchor.settling > 0 else 1.0
-    long = max(short, _ceded(duels[1], anchor.strained) if duels[1].trials else 0.0)
+    if anchoring.revision != anchor.revision and not anchor.strained:
+        _call_off(committee, output)
+    anchoring.revision = anchor.revision
+    short = _ceded(duels[0], anchor.strained, CHANCE) if anchoring.presumed and anchor.settling > 0 else 1.0
+    long = max(short, _ceded(duels[1], anchor.strained, FAR_CHANCE) if duels[1].trials else 0.0)
     for band in range(BANDS):
         ceded = short if EDGES[band] < HORIZON else long
         for source in range(SOURCES):

@@ -63,7 +63,7 @@ class Tried:
     free: Square
     """That of the blend with `band_weights`."""
     contested: bool
-    """Whether the anchor knew of any path when the trial began."""
+    """Whether the anchor knew of any path, and where it stood, when the trial began."""
 
 
 class Band:
@@ -96,6 +96,8 @@ class Anchoring:
     shared: Signed
     apart: Square
     """Discounted sums of a (a − b) and (a − b)², where a is its one-step error and b the others'."""
+    revision: int
+    """The anchor's, when the duels were last looked at."""
     observer: Annotated[int, Field(start=lambda plan: plan.observer, stored=False)]
 
 

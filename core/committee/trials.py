@@ -26,6 +26,8 @@ SETTLED = 50 * LONE_PERIOD
 SPREAD_DISCOUNT = 0.9
 CAUTIOUS_EVERY = 7
 """Steps between asking the members how sure they are. A forecast asks more often."""
+SURE = 0.1
+"""An anchor with more unsureness than this has not yet found its footing after a break."""
 FAR_HORIZON = 200
 """A long trial runs this far, or on to the end of the band in which the plant settles."""
 LONE_REST = 4
@@ -58,10 +60,11 @@ def _close_band(stream: Stream, committee: Committee, tally: Tally, lane: int, o
     if lane == FAR and tried.values and not clock.resting:
         _calibrate(committee.far_spreads[output, band], tried.forecast / tried.values)
     if clock.learning and clock.purpose == Purpose.STREAM and len(tally.seats) > committee.weights.shape[2]:
-        if not clock.resting:
+        anchor = tally.seats[len(tally.seats) - 1, output]
+        if not (clock.resting or anchor.answered):
             enter_trial(committee, tally, lane, output, band)
         if lane != FAR:
-            apportion(committee, output, tally.seats[len(tally.seats) - 1, output])
+            apportion(committee, output, anchor)
 
 
 @kernel
@@ -93,7 +96,8 @@ def _judge(stream: Stream, committee: Committee, tally: Tally, lane: int, step: 
         s, tried = count_inputs(stream) + output, committee.tried[lane, output]
         if step == 0:
             committee.trial_origins[lane, output] = stream.signals[s].last
-            tried.contested = tally.seats[len(tally.seats) - 1, output].settling > 0
+            anchor = tally.seats[len(tally.seats) - 1, output]
+            tried.contested = anchor.settling > 0 and anchor.unsureness < SURE
         if step == EDGES[band]:
             tried.values, tried.forecast, tried.anchor, tried.free = 0, 0.0, 0.0, 0.0
             for products in committee.products[lane, output]:

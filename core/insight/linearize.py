@@ -85,7 +85,7 @@ def _reduced(system: Tangent) -> Tangent:
 def _is_described(findings: Findings, output: int) -> bool:
     engine, inputs = findings.engine, range(len(findings.u))
     if not findings.state.heads["ready"][output]:
-        return False
+        return bool(findings.state.searches["held_since"][output])
     if not engine.plan.anchored or engine.committee.shares[output, -1, ANCHOR] >= 0.5:
         return True
     gains = [abs(path.gain) for (own, _), path in findings.paths.items() if own == output]

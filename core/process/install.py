@@ -15,15 +15,17 @@ from livesysid.core.process.kernels import Work, replay
 from livesysid.core.process.memory import place_of
 from livesysid.core.process.model import Branch, Model
 from livesysid.core.process.modes import Modes
-from livesysid.core.process.paths import Path
+from livesysid.core.process.paths import Path, steady_gain
 from livesysid.core.process.record import Means, without_glitches
 from livesysid.core.process.state import INSTALLED, LARGE, ProcessState, memory_of
-from livesysid.core.process.stored import load, save
+from livesysid.core.process.stored import load, rescaled, save
 from livesysid.core.process.uncertainty import POINTS, Doubts
 
 CARRIES = 0.3
 """A gain is carried past its input's range until its doubt alone would be this share of its effect over that range."""
 MOST_MULTIPLIER_DEVIATION = 0.3
+MATERIAL = 0.2
+"""A change of a gain or a settling time by this share."""
 SAMPLES_A_NUMBER = 30
 CORRELATED, HEAVY_TAILS = 0.1, 4.0
 """An autocorrelation and a kurtosis, beyond chance."""
@@ -44,6 +46,14 @@ def _multiplier_covariance(fit: Fit) -> Floats:
     return np.asarray(covariance * np.outer(shrinking, shrinking))
 
 
+def _differ(former: Model, model: Model) -> bool:
+    def outline(own: Model) -> Floats:
+        return np.array(sorted((branch.input, steady_gain(branch), branch.settling + 3) for branch in own.branches))
+
+    before, now = outline(former), outline(model)
+    return before.shape != now.shape or not np.allclose(before, now, rtol=MATERIAL, atol=0)
+
+
 def _is_strained(fit: Fit) -> bool:
     """Whether the innovations are far from the white and even noise that the right model leaves, or too few to tell."""
     if fit.record.duration < SAMPLES_A_NUMBER * len(fit.places):
@@ -59,7 +69,9 @@ def _is_strained(fit: Fit) -> bool:
 def install(state: ProcessState, output: int, fit: Fit, doubts: Doubts) -> None:
     record, count, covariance = fit.record, len(fit.model.branches), _finite(_multiplier_covariance(fit))
     whitened = fit.problem.whiten(fit.model.output, fit.residuals[:, None].copy())
+    former = rescaled(load(state, output, INSTALLED), state.scales[output, INSTALLED], record.scales)
     save(state, output, INSTALLED, fit.model, record.scales)
+    state.structures[output, INSTALLED]["revision"] += _differ(former, fit.model)
     state.multipliers[output], state.multiplier_covariances[output] = 1.0, 0.0
     state.multiplier_covariances[output, :count, :count] = covariance
     for name in "absent_gain", "spread", "dead_time", "time_constant":

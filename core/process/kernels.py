@@ -12,7 +12,7 @@ from livesysid.core.process import live
 from livesysid.core.process.disturbance import carried, plus, shown
 from livesysid.core.process.live import Bank, Delays, Tracker
 from livesysid.core.process.memory import BLOCKS, FULL, add_value, forget_repeats, remember
-from livesysid.core.process.state import DELAYS, Move, ProcessState, Search, memory_of
+from livesysid.core.process.state import DELAYS, INSTALLED, Move, ProcessState, Search, memory_of
 
 NOTICE = 8
 """Samples between the call for a round and its first step, so that callers can see work coming."""
@@ -130,6 +130,8 @@ def enter(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample: 
     for output in range(len(state.heads)):
         head, seat = state.heads[output], seats[0, output]
         seat.settling, seat.strained, seat.resolution = head.settling, head.strained, head.resolution * head.span
+        seat.revision = state.structures[output, INSTALLED].revision
+        seat.answered = state.searches[output].held_since > 0
         if ring.first == sample.tick:
             _start_cold(state, work, output, sample.tick, True)
         elif sample.after_break:
@@ -146,7 +148,8 @@ def observe(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample
         if purpose == Purpose.LATE:
             predicted = state.logged[row, output]
         elif state.heads[output].ready:
-            predicted, square, step_gain = _follow(state, work, output, sample.tick, value, learning)
+            resizing = learning and not search.held_since
+            predicted, square, step_gain = _follow(state, work, output, sample.tick, value, resizing)
             if learning and not math.isnan(value):
                 search.gain, search.largest_gain = step_gain, max(search.largest_gain, step_gain)
                 search.surprise = max(search.surprise + square - 2, 0.0)

@@ -27,6 +27,7 @@ def watch_loops(state: ProcessState, output: int) -> None:
     blocks, outputs = state.blocks[:count], state.output_blocks[:count, output]
     first = max(np.flatnonzero((blocks["length"] > 1) | blocks["after_break"]).max(initial=0) + 1, count - WINDOW)
     first -= first == 1
+    first += int(np.argmax(np.append(outputs["count"][first:] > 0, True)))
     measured = outputs["count"][first:] > 0
     if measured.sum() < max(LEAST_ROWS, 0.8 * len(measured)) or not len(loops):
         return

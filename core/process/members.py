@@ -72,6 +72,11 @@ class Process(Members):
             kernels.add_late(state, *place_of(memory_of(state), ticks), y)
         self.rebuild(state, stream)
 
+    def untold(self, state: ProcessState) -> Table | None:
+        """An input that has only ever answered an output."""
+        held = (state.searches["held_since"] > 0) & ~state.heads["ready"]
+        return state.loops["answering"] & held[:, None] if held.any() else None
+
     def forecast_variances(self, state: ProcessState, stream: Stream, u: Floats, shares: Floats) -> Floats | float:
         return added_variances(state, stream, u, shares[0])
 

@@ -92,6 +92,8 @@ class Structure:
     explained: Scaled
     """The share of the output's variance there that the branches account for."""
     strained: bool
+    revision: int
+    """How often a round has changed the paths materially."""
     resolution: Size
     """Between the levels of a coarse sensor, or 0."""
     level: Scaled

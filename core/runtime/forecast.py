@@ -84,11 +84,23 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats, blend: bool = False) 
     return y, tally
 
 
+def _hold_untold(engine: Engine, u: Floats, measured: Floats, y: Floats) -> Table | bool:
+    """Forecasts outputs again with the inputs held whose effect on them is untold. Returns which candidates move one."""
+    last, moved = engine.stream.signals["last"][: engine.inputs], False
+    for kind, state, _ in engine.members():
+        if (untold := kind.untold(state)) is not None and engine.committee.anchorings["presumed"].all():
+            held, outputs = np.where(untold.any(axis=0), last, u), untold.any(axis=1)
+            y[..., outputs] = run_ahead(engine, held, measured)[0][..., outputs]
+            moved |= (held != u).any(axis=(1, 2))
+    return moved
+
+
 def forecast(engine: Engine, u: Floats, measured: Floats, level: float, tried: Committee) -> list[Forecast]:
     """`tried` has the errors of past forecasts, which a twin lacks."""
     scales, inputs = engine.stream.scales, engine.inputs
     u, known = _held(engine, u), ~np.isnan(measured)
     y, _ = run_ahead(engine, u, measured)
+    untold = _hold_untold(engine, u, measured, y)
     variances = tried_variances(tried, scales[inputs:], u.shape[1])
     if known.any():
         y[:, 0, known] = measured[known]
@@ -98,6 +110,7 @@ def forecast(engine: Engine, u: Floats, measured: Floats, level: float, tried: C
         variances = variances + kind.forecast_variances(state, engine.stream, u, shares[seats]) * (variances > 0)
     widths = np.sqrt(variances) * quantiles(tried, level)
     extrapolating: Any = is_extrapolating(np.concatenate([u, y], axis=2), scales).any(axis=(1, 2))
+    extrapolating |= untold
     extrapolating |= u.shape[1] > max(engine.progress["remembered"], HORIZON) or engine.stream.signals["wild"].any()
     paths = zip(y, y - widths, y + widths, extrapolating.tolist(), strict=True)
     warming_up = is_warming_up(engine)
