@@ -173,7 +173,7 @@ class Identifier:
             self.adopt_process(source, continued=False)
 
     def trainee(self) -> Self:
-        """A learning copy for more passes. Its process model sits them out, or it would count the same evidence twice."""
+        """A learning copy for more passes. Its process model sits them out, so as not to count evidence twice."""
         engine = self._engine.copy()
         engine.idle, engine.clock.learning = [kind for kind in engine.plan.kinds if kind.rebuilds_itself], True
         return self._of(engine)

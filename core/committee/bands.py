@@ -36,7 +36,7 @@ def _deviations(spreads: Table, far: Table, span: float, steps: int) -> Floats:
         growth, room = tested[-1] * ((at / HORIZON) ** power - 1), max(span, tested[-1])
         return np.asarray(tested[-1] + growth * room / (growth + room))
 
-    deviations, reached = grown(horizon[HORIZON:]), np.flatnonzero(far["count"] * (_MIDDLES > HORIZON))
+    deviations, reached = grown(1.0 * horizon[HORIZON:]), np.flatnonzero(far["count"] * (_MIDDLES > HORIZON))
     if len(reached):
         weights, middles = far["weight"][reached], _MIDDLES[reached]
         ratios = (weights * far["variance"][reached] / grown(middles) ** 2 + PRESUMED) / (weights + PRESUMED)

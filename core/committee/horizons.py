@@ -38,6 +38,7 @@ NEIGHBOURS = 0.6
 SHORT = 0.3
 """Short trials overlap and are many, so each counts by this much."""
 MOVES = 6
+FEW = 4
 DUEL_DISCOUNT = 0.9995
 CHANCE = 1.5
 """Standard deviations that are taken off the blend's lead. A strained anchor has no such benefit of the doubt, and once
@@ -117,7 +118,7 @@ def _enter_duel(duel: Duel, tried: Tried) -> None:
     if not size > 0:
         return
     discount = fading(DUEL_DISCOUNT, duel.trials)
-    duel.trials, duel.count = duel.trials + 1, discount * duel.count + 1
+    duel.trials += 1
     lead, whole = (tried.anchor - tried.free) / size, max(tried.anchor, tried.free) / size
     duel.lead, duel.whole = discount * duel.lead + lead, discount * duel.whole + whole
     duel.lead_lead = discount**2 * duel.lead_lead + lead**2
@@ -184,9 +185,12 @@ def enter_trial(committee: Committee, tally: Tally, lane: int, output: int, band
 
 @kernel
 def _call_off(committee: Committee, output: int) -> None:
-    for duel in committee.duels[output]:
-        duel.trials, duel.count, duel.won, duel.lead, duel.whole = 0, 0.0, False, 0.0, 0.0
-        duel.lead_lead = duel.lead_whole = duel.whole_whole = 0.0
+    """The lead over short horizons stays, but as the evidence of a few trials alone. That over long ones goes."""
+    short, long = committee.duels[output, 0], committee.duels[output, 1]
+    short.trials, short.won, short.whole_whole = min(short.trials, FEW), False, short.whole**2 / FEW
+    short.lead_whole, short.lead_lead = short.lead * short.whole / FEW, short.lead**2 / FEW
+    long.trials, long.won, long.lead, long.whole = 0, False, 0.0, 0.0
+    long.lead_lead = long.lead_whole = long.whole_whole = 0.0
     for lane in committee.tried:
         lane[output].contested = False
 

@@ -78,7 +78,6 @@ class Duel:
     """Discounted sums over trials of the blend's lead over the anchor, of the larger error, and of their products."""
 
     trials: int
-    count: Square
     won: bool
     lead: Signed
     whole: Square

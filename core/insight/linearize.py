@@ -52,10 +52,7 @@ def _gains(system: Tangent, updates: int) -> tuple[Floats, Table]:
 def _contradicted(engine: Engine, u0: Floats, system: Tangent, gains: Floats) -> Table:
     """Where the forecast does not answer a step as the gain says, once the linear model has had time to."""
     slowest = max((abs(pole) for pole in system.poles), default=0.0)
-    if slowest >= 1:
-        steps = LONGEST_CHECK
-    else:
-        steps = min(len(system.a) + int(8 / (1 - slowest)), LONGEST_CHECK)
+    steps = LONGEST_CHECK if slowest >= 1 else min(len(system.a) + int(8 / (1 - slowest)), LONGEST_CHECK)
     spans = engine.stream.scales["span"]
     responses = step_responses(engine, u0, steps)
     answers = responses[-1] * spans[: len(u0)] * per_span(spans[len(u0) :, None])
@@ -103,7 +100,7 @@ def _others(engine: Engine, u0: Floats, shares: Floats) -> tuple[Tangent, Floats
     system = side_by_side(parts, len(u0), engine.plan.outputs)
     gains, integrating = _gains(system, engine.updates().max())
     stable = not integrating.any() and all(abs(pole) < 1 for pole in system.poles)
-    unknown = integrating | ~shares.any(axis=0)[:, None]
+    unknown = integrating | (shares.sum(axis=0) == 0)[:, None]
     if parts and len(u0):
         unknown |= _contradicted(engine, u0, system, gains)
     u, y = np.split(engine.stream.scales["span"], [len(u0)])

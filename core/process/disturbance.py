@@ -168,8 +168,8 @@ def whiten(
 ) -> float:
     """Replaces each column by its innovations over their deviations. Returns the sum of the log variances.
 
-    `dynamics` holds the arguments of `one_sample`. `covariance`, and `states` by state and column, end as they are after
-    the last row. `stretches` is scratch space.
+    `dynamics` holds the arguments of `one_sample`. `covariance`, and `states` by state and column, end as they are
+    after the last row. `stretches` is scratch space.
     """
     one = one_sample(dynamics[0], dynamics[1], dynamics[2], dynamics[3])
     for n in range(len(lengths)):

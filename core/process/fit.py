@@ -71,7 +71,7 @@ class Regression(NamedTuple):
 
 
 class Problem:
-    """What stays fixed while a structure is fitted. Making one also sets the model's priors and scales to suit the record."""
+    """What stays fixed while a structure is fitted. Making one also suits the model's priors to the record."""
 
     def __init__(self, record: Record, model: Model) -> None:
         self.record, self.model = record, model
@@ -122,8 +122,8 @@ class Problem:
     def _after_breaks(self) -> tuple[Floats, Floats]:
         """A plant may be in mid-move after a break, which shows as a level that shifts until it has settled.
 
-        Returns each row's share of that shift, and the variance of the shifts that loads add, and that an integrator does
-        by losing its level.
+        Returns each row's share of that shift, and the variance of other shifts: loads, and an integrator's lost
+        level.
         """
         record, branches = self.record, self.model.branches
         dead_time = max((branch.values[m.DEAD_TIME] for branch in branches), default=0.0) + 1
@@ -239,7 +239,7 @@ class Fit:
         count, kept = columns.shape[1], [n for n, place in enumerate(self.places) if place not in apart_from]
         gram = gram_of(np.column_stack([self.scaled(columns), self.jacobian[:, [*kept, -1]]]))
         shared, descent = gram[count:-1, :count], gram[count:-1, -1] - self._strain[m.NOISE.stop :][kept]
-        shifts = np.linalg.solve(gram[count:-1, count:-1] + np.eye(len(kept)), shared)
+        shifts = np.asarray(np.linalg.solve(gram[count:-1, count:-1] + np.eye(len(kept)), shared), np.float64)
         return Regression(gram[:count, :count] - shared.T @ shifts, gram[:count, -1] - descent @ shifts, shifts)
 
     def _noise_slopes(self) -> Floats:

@@ -18,8 +18,8 @@ NOTICE = 8
 """Samples between the call for a round and its first step, so that callers can see work coming."""
 SURPRISE = 100.0
 """Squared innovations beyond twice their variance, summed, that call for a round."""
-PRICE, CREDIT = 700, 6000
-"""The samples that pay for a round that comes early, and how many may be owed."""
+CREDIT = 20_000
+"""Samples whose payment for the search may be spent before they come."""
 GUESSED = 1e3
 ACTIVE = 1.5
 """A round is also due when an input's sum of squares has grown this many times, as at a first test after a rest."""
@@ -63,12 +63,12 @@ def _start_cold(state: ProcessState, work: Work, output: int, tick: int, lost: b
 def _is_affordable(state: ProcessState, search: Search) -> bool:
     """Whether a round may come before its time."""
     now: int = state.filling[0].samples
-    return search.ended_at > 0 and now >= search.ended_at + search.patience and now >= search.owed - CREDIT
+    return search.ended_at > 0 and now >= search.ended_at + search.patience
 
 
 @kernel
 def _call_round(state: ProcessState, search: Search) -> None:
-    if search.move == Move.NONE:
+    if search.move == Move.NONE and state.filling[0].samples >= search.owed - CREDIT:
         search.move = Move.REFIT
         state.schedule[0].due_at = min(state.schedule[0].due_at, state.filling[0].samples + NOTICE)
 
@@ -228,7 +228,7 @@ def due_in(state: ProcessState) -> int:
 
 @entry
 def replay(state: ProcessState, work: Work, output: int, values: Floats, breaks: Table, cold: bool) -> None:
-    """Takes one output's filters through the latest samples, whose values these are, with no change in the multipliers."""
+    """Takes one output's filters through the latest samples, whose values these are. The multipliers stay."""
     first = state.ring[0].end - len(values)
     if cold:
         _start_cold(state, work, output, first, False)

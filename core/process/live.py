@@ -129,7 +129,7 @@ def lose_level(head: Head, covariance: Floats, wholly: bool) -> None:
 
 @kernel
 def innovation_of(head: Head, value: float, predicted: float) -> float:
-    """By how much the scaled prediction missed the value, or NaN if that says nothing. See `coarse` for such a sensor."""
+    """By how much the scaled prediction missed the value, or NaN if that says nothing, as `coarse` explains."""
     if value != value:
         return math.nan
     reading, before, half = min(max((value - head.centre) / head.span, -1e6), 1e6), head.reading, head.resolution / 2
@@ -142,7 +142,7 @@ def innovation_of(head: Head, value: float, predicted: float) -> float:
 
 @kernel
 def weigh_in(head: Head, covariance: Floats, innovation: float) -> tuple[Vector, float]:
-    """The disturbance filter's gain and the innovation's variance, after making way for a load. NaN is no measurement."""
+    """The disturbance filter's gain and the innovation's variance, after making way for a load. NaN is no value."""
     stretch = stretch_of(head)
     covariance[LEVEL, LEVEL] += WANDER
     if head.integrates:

@@ -15,11 +15,8 @@ def fitted_until(state: ProcessState, output: int) -> int:
     held_since = int(state.searches[output]["held_since"])
     if not held_since:
         return int(state.filling[0]["samples"])
-    return (
-        held_since
-        - 1
-        + (held_since > 1 + state.blocks["start"][0]) * int(max(2 * state.heads[output]["settling"], NEWEST))
-    )
+    stepped = held_since > 1 + state.blocks["start"][0]
+    return held_since - 1 + int(stepped * max(2 * state.heads[output]["settling"], NEWEST))
 
 
 def watch_loops(state: ProcessState, output: int) -> None:

@@ -42,7 +42,9 @@ class Process(Members):
     def work(self) -> Work:
         inputs, branches = self.count * self.inputs, self.count * self.branches
         values = np.zeros(self.count * (self.inputs + self.outputs))
-        return Work(np.empty((DELAYS, inputs)), values, *np.zeros((2, branches)), np.zeros((STATES, STATES)))
+        return Work(
+            np.empty((DELAYS, inputs)), values, np.zeros(branches), np.zeros(branches), np.zeros((STATES, STATES))
+        )
 
     def consistency(self, state: ProcessState) -> dict[str, Table]:
         ring = state.ring[0]

@@ -41,7 +41,7 @@ _CORRECTION_LAGS = 2.0 ** np.arange(-3, CORRECTIONS - 3)
 
 
 def _correction_residues() -> Floats:
-    """By lag and function. Function j is a lag behind all-passes at the shorter lags, so the functions are orthogonal."""
+    """By lag and function. Function j is a lag behind all-passes at the shorter lags, which makes them orthogonal."""
     lags, residues = _CORRECTION_LAGS, np.zeros((CORRECTIONS, CORRECTIONS))
     for j in range(CORRECTIONS):
         for i in range(j + 1):

@@ -191,10 +191,10 @@ def reshape(fit: Fit, n: int, instant: Table) -> Fit:
     if not record.spans[input]:
         return fit
     fit = _focused(fit, *(n for n, _ in fit.model.path(input)))
-    for other, sibling in fit.model.path(input):
-        if other < n and not (sibling.integrates or fit.model.branches[n].integrates):
-            if (joined := _better(fit, refit(record, _joined(fit.model, n, other)))) is not fit:
-                return joined
+    for earlier, sibling in fit.model.path(input):
+        joinable = earlier < n and not (sibling.integrates or fit.model.branches[n].integrates)
+        if joinable and (joined := _better(fit, refit(record, _joined(fit.model, n, earlier)))) is not fit:
+            return joined
     best, tried = fit, [fit]
     for _ in range(2):
         start = best
@@ -233,7 +233,7 @@ def _evidence_of_priors(fit: Fit, part: int, group: slice, priors: list[Floats])
     for prior in priors:
         posterior = information * np.outer(prior, prior) + np.eye(len(own))
         evidence.append(pull * prior @ np.linalg.solve(posterior, pull * prior) - np.linalg.slogdet(posterior)[1])
-    return np.array(evidence) / 2
+    return np.array(evidence, np.float64) * 0.5
 
 
 def bend(fit: Fit) -> Fit:

@@ -78,7 +78,7 @@ class Path:
 
     @property
     def time_constant(self) -> float:
-        """From the dead time until 63% of the gain is reached. For an integrator, how far its ramp trails the dead time."""
+        """From the dead time until 63% of the gain is reached, or how far an integrator's ramp trails it."""
         gain = self.gain or 1.0
         if self.integrates:
             late = np.array([4 * self.horizon])

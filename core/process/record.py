@@ -26,8 +26,11 @@ class Means:
         self._shares = 1 / (stops - starts)
         self._points, self._powers = table(Point, len(self._times)), np.empty(POWERS, np.complex128)
         self._totals = self._points["total"]
+        self.work = 0
+        """What the responses so far have cost, with the fits around them. The unit is about a microsecond."""
 
     def __call__(self, modes: Modes, u: Floats) -> Floats:
+        self.work += 40 + len(u) // 20
         sum_response(self._edges, u, self._times, modes, self._points, self._powers)
         return np.asarray((self._totals.take(self._stops) - self._totals.take(self._starts)) * self._shares)
 

@@ -4,7 +4,6 @@ One step is taken between two samples, and all that it needs is in the state. Wh
 alone. So no sample waits for a whole search, and neither batching nor a restart can change the result.
 """
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from livesysid.core.process import moves
 from livesysid.core.process.changes import find_change
 from livesysid.core.process.fit import Fit, refit
 from livesysid.core.process.install import go_live, install
-from livesysid.core.process.kernels import NOTICE, PRICE, Work
+from livesysid.core.process.kernels import NOTICE, Work
 from livesysid.core.process.loads import find_loads, without_loads
 from livesysid.core.process.loops import fitted_until, watch_loops
 from livesysid.core.process.memory import FULL, make_room
@@ -25,10 +24,12 @@ from livesysid.core.process.state import DRAFT, FIRST_ROUND, INSTALLED, Move, Pr
 from livesysid.core.process.stored import load, rescaled, save
 from livesysid.core.process.uncertainty import assess
 
-GROWTH, FULL_GROWTH = 1.13, 1.55
+GROWTH, FULL_GROWTH = 1.16, 1.7
 """A round is due when the measurements have grown this many times, and a full one at the second figure."""
 LONGEST, LONGEST_FULL = 4_000, 16_000
 """Or when they have grown by this many."""
+PAYMENT, PAYMENT_AN_INPUT = 30, 12
+"""The work that each sample pays for. So a plant that is hard to fit is searched less often, and costs no more."""
 LEAST_ROWS = 8
 NEVER = 2**50
 
@@ -72,6 +73,8 @@ class Round:
         else:
             fit = refit(record, model, steps=1)
         save(state, output, DRAFT, self._moved(fit).model, record.scales)
+        paid = record.means.work // (PAYMENT + PAYMENT_AN_INPUT * len(loops))
+        search.owed = max(search.owed, state.filling[0].samples) + paid
 
     def _moved(self, fit: Fit) -> Fit:
         search, count = self.search, len(fit.model.branches)
@@ -128,13 +131,9 @@ class Round:
     def _end(self) -> None:
         search, now = self.search, self.state.filling[0].samples
         measured, early = search.measured, search.measured < search.next_round
-        # A round costs about as much again for each branch.
-        effort = 1 + self.state.structures[self.output, DRAFT]["branches"] / 2
-        gap = min((GROWTH - 1) * measured, LONGEST) * math.sqrt(effort)
-        search.next_round = measured + max(int(gap), FIRST_ROUND // 2)
+        search.next_round = measured + max(int(min((GROWTH - 1) * measured, LONGEST)), FIRST_ROUND // 2)
         if search.full:
-            search.next_full_round = measured + int(min((FULL_GROWTH - 1) * measured, LONGEST_FULL) * math.sqrt(effort))
-        search.owed = max(search.owed, now) + int(PRICE * effort) * early
+            search.next_full_round = measured + int(min((FULL_GROWTH - 1) * measured, LONGEST_FULL))
         troubled = early and now - search.ended_at < 4 * search.patience
         search.patience = min(2 * search.patience, LONGEST) if troubled else 4 * NOTICE
         search.move, search.full, search.surprise, search.ended_at = Move.NONE, False, 0.0, now

@@ -66,7 +66,7 @@ class Search:
     patience: int
     """Samples after that before a surprise may start a round. It doubles with each that does."""
     owed: int
-    """Each such round is paid for by later samples, up to this time."""
+    """The search is paid for by samples, up to this time."""
     declined: bool
     """The latest full round left out an input that looks promising, so that is no reason for another."""
     surprise: Size

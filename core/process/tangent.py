@@ -19,7 +19,7 @@ from livesysid.core.reduction import delay_line
 from livesysid.schema.spec import ResolvedSpec
 
 EXACT_DELAY = 8
-"""A dead time of up to this many samples has a state for each. A longer one is approximated, in at most twice as many."""
+"""A dead time of up to this many samples has a state for each. A longer one is approximated in up to twice that."""
 
 
 class Realised(NamedTuple):

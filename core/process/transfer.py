@@ -52,7 +52,7 @@ def transfer_function(path: Path) -> tuple[Floats, Floats]:
     """The numerator and the denominator, from the lowest power up. The dead time is the path's."""
     (branch, *others), weight = path.branches, path.weights[0]
     if others or branch.values[m.CORRECTION].any():
-        above, below = _reduced(path, path.dead_time)
-        return above.coef, below.coef
-    above, below = _own_form(branch)
-    return weight * above.trim().coef, below.trim().coef
+        (above, below), weight = _reduced(path, path.dead_time), 1.0
+    else:
+        above, below = _own_form(branch)
+    return weight * np.array(above.trim().coef, np.float64), np.array(below.trim().coef, np.float64)

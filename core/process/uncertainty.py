@@ -88,7 +88,7 @@ def _truncation(model: Model, input: int, u: Floats) -> Floats:
 
 
 def _stand_in(fit: Fit, n: int, input: int) -> tuple[float, float]:
-    """If branch n also acted on another input: the mean square of that one's gain, and of the share that n would cede."""
+    """If branch n also acted on another input: the mean squares of that one's gain and of the share that n cedes."""
     branch = fit.model.branches[n].copy()
     branch.input, gain = input, branch.values[m.GAIN] or 1.0
     branch.values[m.BALANCE] = np.sum(fit.record.shares * fit.record.u[input]) * branch.integrates
@@ -99,7 +99,7 @@ def _stand_in(fit: Fit, n: int, input: int) -> tuple[float, float]:
 
 
 def _absent(fit: Fit, input: int, instant: bool) -> tuple[float, float, bool]:
-    """The gain that a branch would have and its deviation, over dynamics no slower than the others', and its promise."""
+    """A branch's likely gain and its deviation, over dynamics no slower than the others', and if it is promising."""
     screening = screen(fit, input, instant)
     slowest = max((branch.settling for branch in fit.model.branches), default=fit.record.duration / 8)
     plausible = screening.grid.dead_times + 3 * screening.grid.lags <= max(slowest, 2)

@@ -56,10 +56,10 @@ def _held(engine: Engine, u: Floats) -> Floats:
 
 def _wanted(engine: Engine, blend: bool) -> Table:
     """The members, but for the anchor, that a forecast needs."""
-    committee, wanted = engine.committee, engine.committee.weights[:, FORECAST].any(axis=0)
+    committee, wanted = engine.committee, engine.committee.weights[:, FORECAST].sum(axis=0) > 0
     if not engine.plan.anchored:
         return np.asarray(wanted)
-    used = committee.shares.any(axis=(0, 1))
+    used = committee.shares.sum(axis=(0, 1)) > 0
     wanted &= blend or used[BLEND] or engine.clock["purpose"] == Purpose.LEAD_UP
     wanted[engine.plan.observer] |= used[OBSERVER]
     return np.asarray(wanted | used[MEDIAN])
@@ -85,7 +85,7 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats, blend: bool = False) 
 
 
 def _hold_untold(engine: Engine, u: Floats, measured: Floats, y: Floats) -> Table | bool:
-    """Forecasts outputs again with the inputs held whose effect on them is untold. Returns which candidates move one."""
+    """Forecasts again, holding the inputs whose effect is untold. Returns which candidates move one."""
     last, moved = engine.stream.signals["last"][: engine.inputs], False
     for kind, state, _ in engine.members():
         if (untold := kind.untold(state)) is not None and engine.committee.anchorings["presumed"].all():
