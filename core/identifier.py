@@ -209,6 +209,7 @@ class Identifier:
         if (absent := np.isnan(y).all(axis=0)).any():
             raise InputError(f"history.y.{self.spec.outputs[absent.argmax()]}", "needs at least one value")
         twin = self._engine.twin()
+        twin.clock["offsetting"] = self._engine.clock["offsetting"] and not self.learning
         twin.run(np.hstack([u, y]))
         return twin
 

@@ -76,7 +76,7 @@ def is_frozen(stream: Stream, output: int, value: float) -> bool:
         repeats.frozen = repeats.most_expected > steps + (ABRUPT if abrupt else GRADUAL) * scale.span
         if repeats.frozen:
             _take_back(stream, output)
-    return repeats.frozen
+    return bool(repeats.frozen)
 
 
 @kernel

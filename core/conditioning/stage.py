@@ -6,7 +6,7 @@ from typing import NamedTuple
 from livesysid.core.conditioning.freezing import is_frozen
 from livesysid.core.conditioning.rest import is_resting, watch_rest
 from livesysid.core.conditioning.spikes import LASTING, judge, widen
-from livesysid.core.conditioning.state import EVER, MEMORY, RECENT, Moments, Stream, Verdict, count_inputs
+from livesysid.core.conditioning.state import EVER, MEMORY, RECENT, Moments, Purpose, Stream, Verdict, count_inputs
 from livesysid.core.jit import Floats, Table, kernel
 
 
@@ -92,6 +92,7 @@ def conclude(stream: Stream, values: Floats) -> None:
         elif s >= inputs:
             stream.signals[s].unmeasured += 1
             values[s] = stream.recent_predicted[row, s - inputs]
+    clock.offsetting |= clock.purpose == Purpose.STREAM
     if learning:
         _remember(stream, row)
     clock.tick, clock.unbroken, clock.clean = clock.tick + 1, clock.unbroken + 1, clock.clean + 1

@@ -135,6 +135,8 @@ class Clock:
     answering: bool
     """Whether, calm as they are, the outputs answer the inputs."""
     resting: bool
+    offsetting: bool
+    """Whether errors made while frozen show a load: in a stream once it has a sample, and in its `history`."""
     trial_age: int
     """Samples since trial forecasts last began afresh."""
     trial_wait: Annotated[int, Field(stored=False)]

@@ -5,7 +5,7 @@ import math
 from livesysid.core.conditioning.innovations import news_in
 from livesysid.core.conditioning.scale import confined, scaled
 from livesysid.core.conditioning.stage import Sample
-from livesysid.core.conditioning.state import Purpose, Stream, Verdict, count_inputs
+from livesysid.core.conditioning.state import Stream, Verdict, count_inputs
 from livesysid.core.jit import Table, kernel
 from livesysid.core.learners.state import Lesson
 from livesysid.core.learners.update import knows_uncertainty, uncertainty_of, unsureness, update
@@ -113,5 +113,5 @@ def observe(wiring: Wiring, state: NetworkState, work: Work, stream: Stream, sam
         _carry_on(net, record, state, work, stream, (output, seat.estimate, y), left, learning)
         if sample.learning:
             forget_offset(state.offsets[index])
-        elif clock.purpose == Purpose.STREAM and seat.ready and signal.unmeasured == 0 and not math.isnan(y):
+        elif clock.offsetting and seat.ready and signal.unmeasured == 0 and not math.isnan(y):
             follow_offset(state.offsets[index], y - seat.estimate, window[at(window, tick), net.errors])

@@ -112,7 +112,7 @@ def _lend(borrower: Engine, lender: Engine) -> None:
 def _teach(twin: Engine, samples: Floats, gaps: Table, late: Table, learning: bool) -> None:
     """Takes a twin through the samples, and has it learn only the outputs that are marked `late`."""
     edges = np.flatnonzero((late[1:] != late[:-1]).any(axis=1)) + 1
-    learned, teaching = twin.stream.signals["learned"][twin.inputs :], late.any(axis=1) & learning
+    learned, teaching = twin.stream.signals["learned"][twin.inputs :], np.asarray(late.any(axis=1) & learning)
     for start, stop in pairwise([0, *edges.tolist(), len(late)]):
         twin.clock["learning"], learned[:] = teaching[start], ~late[start]
         twin.run(samples[start:stop], gaps[start:stop])

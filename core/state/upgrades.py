@@ -23,7 +23,7 @@ def _add_process_model(stored: Stored) -> Stored:
     arrays["anchorings.presumed"] = arrays["anchorings.step_share"] = np.zeros(len(spec["outputs"]))
     added = {"process", "anchorings", "bands", "band_grams", "band_weights", "duels", "shares", "products", "tried"}
     added |= {"confidence", "far_trial", "far_weights", "far_spreads"}
-    added |= {"repeats", "unrepeated_scores", "offsets", "trial_offsets"}
+    added |= {"repeats", "unrepeated_scores", "offsets", "trial_offsets", "clock.offsetting"}
     added |= {"scales.controlled", "scales.pulsed", "scales.restraint", "signals.spikes", "progress.misled"}
     return stored._replace(blank=stored.blank | added)
 
