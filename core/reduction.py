@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.linalg import solve_discrete_lyapunov
 
-from livesysid.core.jit import Floats
+from livesysid.core.jit import Floats, Table
 
 
 class Projection(NamedTuple):
@@ -25,7 +25,7 @@ def delay_line(length: int, order: int) -> Projection:
     return Projection(basis.T / np.sqrt(length), basis * np.sqrt(length))
 
 
-def _root(gramian: Floats) -> Floats:
+def _root(gramian: Table) -> Floats:
     sizes, directions = np.linalg.eigh(gramian)
     return np.asarray(directions * np.sqrt(np.maximum(sizes, 0)))
 

@@ -138,7 +138,7 @@ class Matlab(Source):
     names: list[str]
 
     def __init__(self, path: Path, options: FileOptions) -> None:
-        from scipy.io import loadmat  # type: ignore[import-untyped]
+        from scipy.io import loadmat
 
         try:
             variables = loadmat(path, simplify_cells=True)

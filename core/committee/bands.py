@@ -32,11 +32,11 @@ def _deviations(spreads: Table, far: Table, span: float, steps: int) -> Floats:
     # Past the short trials, the growth of their second half goes on, towards the error of knowing nothing.
     power = np.clip(np.log2(tested[-1] / tested[HORIZON // 2 - 1]), 0.05, 1.0)
 
-    def grown(at: Floats) -> Floats:
+    def grown(at: Table) -> Floats:
         growth, room = tested[-1] * ((at / HORIZON) ** power - 1), max(span, tested[-1])
         return np.asarray(tested[-1] + growth * room / (growth + room))
 
-    deviations, reached = grown(1.0 * horizon[HORIZON:]), np.flatnonzero(far["count"] * (_MIDDLES > HORIZON))
+    deviations, reached = grown(horizon[HORIZON:]), np.flatnonzero(far["count"] * (_MIDDLES > HORIZON))
     if len(reached):
         weights, middles = far["weight"][reached], _MIDDLES[reached]
         ratios = (weights * far["variance"][reached] / grown(middles) ** 2 + PRESUMED) / (weights + PRESUMED)

@@ -38,7 +38,7 @@ def realised(modes: Modes) -> Realised:
     order = min(4 + 2 * math.ceil(delay / (quickest + 1e-3)), 2 * EXACT_DELAY)
     down, up = delay_line(delay, delay if delay <= EXACT_DELAY else order)
     # By the state and then by the input: each value in the line, and what leaves it.
-    line = block_diag(up, 1.0)[np.roll(np.arange(delay + 1), 1)]
+    line = block_diag(up, np.ones((1, 1)))[np.roll(np.arange(delay + 1), 1)]
     drive = line[delay] + (delay - modes.dead_time) * (line[delay - 1] - line[delay])
 
     blocks, b, c = [np.zeros((0, 0))], [], []
