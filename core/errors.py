@@ -21,3 +21,7 @@ class TooNewError(InputError):
 
 class NotMeasuredError(RuntimeError):
     """There is nothing to predict from, since an output has never been measured."""
+
+
+class NotIdentifiedError(RuntimeError):
+    """The data has not shown enough of the plant for what was asked. Its text gives the reason."""
