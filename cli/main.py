@@ -5,16 +5,11 @@ from typing import Any
 
 import click
 
+from livesysid.cli import handoff
+from livesysid.cli.options import FILE, json_option, session_option, url_option
 from livesysid.cli.terminal import Commands, connect, lasting
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TIME_UNITS = ("ns", "us", "ms", "s", "min", "h", "d", "excel")
-
-url_option = click.option(
-    "--url", metavar="URL", help="The service.  [default: LIVESYSID_URL, or else http://127.0.0.1:8000]"
-)
-session_option = click.option("-s", "--session", metavar="ID", required=True, help="The session's id.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -173,6 +168,9 @@ def process(session: str, inputs: tuple[str, ...], snapshot: int | None, as_json
         print_process(model)
     else:
         click.echo("This session has no inputs, and so no paths.")
+
+
+handoff.add_commands(main, reading=push)
 
 
 @main.group()

@@ -68,6 +68,13 @@ def count_rows(*columns: NDArray[Any]) -> int:
     return max(lengths, default=0)
 
 
+def to_point(point: Signals, names: Sequence[str], field: str) -> dict[str, float]:
+    columns = to_columns(point, names, field, partial=True)
+    if count_rows(*columns.values()) > 1:
+        raise ValueError(f"{field} must have one value for each signal")
+    return {name: column.item() for name, column in columns.items()}
+
+
 def to_lists(columns: Arrays, rows: slice = slice(None)) -> dict[str, list[float]]:
     return {name: column[rows].tolist() for name, column in columns.items()}
 

@@ -9,8 +9,9 @@ from typing import Any
 import httpx
 from numpy.typing import NDArray
 
-from livesysid.client.columns import Arrays, Batch, Signals, count_rows, to_arrays, to_columns, to_lists
+from livesysid.client.columns import Arrays, Batch, Signals, count_rows, to_arrays, to_columns, to_lists, to_point
 from livesysid.client.errors import ServiceError
+from livesysid.client.handoff import HandOff
 from livesysid.client.results import Forecast, Samples
 from livesysid.client.stream import Pipeline
 from livesysid.client.transport import Transport
@@ -27,14 +28,7 @@ REQUEST_VALUES = limits.VALUES // 8
 History = tuple[Signals, Signals]
 
 
-def _one_row(point: Signals, names: Sequence[str], field: str) -> dict[str, float]:
-    columns = to_columns(point, names, field, partial=True)
-    if count_rows(*columns.values()) > 1:
-        raise ValueError(f"{field} must have one value for each signal")
-    return {name: column.item() for name, column in columns.items()}
-
-
-class Session:
+class Session(HandOff):
     """A session on the service. It numbers the samples that it sends, so only one thread should send through it."""
 
     def __init__(self, transport: Transport, info: sessions.Session) -> None:
@@ -190,12 +184,12 @@ class Session:
         body = self._origin(measured, history, snapshot)
         for field, point, names in (("u", u, self.inputs), ("y", y, self.outputs)):
             if point is not None:
-                body[field] = _one_row(point, names, field)
+                body[field] = to_point(point, names, field)
         return self._transport.call(Linearization, "POST", f"{self._path}/linearize", body)
 
     def process(self, u: Signals = None, *, snapshot: int | None = None) -> ProcessModel:
         """Each input's gain, dead time and time constant to each output, at the inputs `u` or the latest."""
-        point = {} if u is None else _one_row(u, self.inputs, "u")
+        point = {} if u is None else to_point(u, self.inputs, "u")
         params: dict[str, Any] = {"u": [f"{name}={value!r}" for name, value in point.items()]}
         params |= {} if snapshot is None else {"snapshot": snapshot}
         return self._transport.call(ProcessModel, "GET", f"{self._path}/process", params=params)

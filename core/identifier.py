@@ -7,9 +7,11 @@ import numpy as np
 
 from livesysid.core.columns import Signals, as_array, as_gaps, as_samples, check_size, filled_periods
 from livesysid.core.errors import InputError
+from livesysid.core.handoff import advice, archives, check, pairing, portable, systems, tuning
+from livesysid.core.handoff.asking import findings_of
 from livesysid.core.insight.diagnostics import diagnostics
 from livesysid.core.insight.linearize import linearize
-from livesysid.core.insight.process import process_model
+from livesysid.core.insight.process import Findings, process_model
 from livesysid.core.insight.rules import rules
 from livesysid.core.jit import Floats
 from livesysid.core.runtime import snapshots
@@ -21,10 +23,14 @@ from livesysid.core.runtime.loop import BREAK
 from livesysid.core.runtime.plan import plan_for
 from livesysid.core.runtime.replay import adopt, learn_late
 from livesysid.schema import limits
+from livesysid.schema.advice import Advice, AdviceRequest
+from livesysid.schema.check import Check
+from livesysid.schema.export import ExportedModel, Format
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
 from livesysid.schema.process import ProcessModel
 from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import ResolvedSpec, Spec
+from livesysid.schema.tuning import Pairing, PairingRequest, Tuning, TuningRequest
 
 History = tuple[Signals, Signals]
 QUICK = 1_200_000
@@ -284,9 +290,50 @@ class Identifier:
 
     def process(self, u: Signals = None) -> ProcessModel:
         """Each input's gain, dead time and lag to each output, with intervals, at the inputs `u` or the latest."""
+        return process_model(self._engine, self._point(u), self.next_offset)
+
+    def _point(self, u: Signals) -> Floats:
         given = self._one_row("u", u, self.spec.inputs)
-        point = np.where(np.isnan(given), self._engine.stream.signals["last"][: len(given)], given)
-        return process_model(self._engine, point, self.next_offset)
+        return np.where(np.isnan(given), self._engine.stream.signals["last"][: len(given)], given)
+
+    def _findings(self, u: Signals = None) -> Findings:
+        return findings_of(self._engine, self._point(u))
+
+    @np.errstate(all="ignore")
+    def advise(self, input: str | None = None, output: str | None = None, u: Signals = None, **options: Any) -> Advice:
+        """A test for each path that is rough or unknown. The options are `limits`, `longest` and `feedback`."""
+        return advice.advise(self._findings(u), AdviceRequest(input=input, output=output, **options), self.next_offset)
+
+    @np.errstate(all="ignore")
+    def tune(self, input: str | None = None, output: str | None = None, u: Signals = None, **options: Any) -> Tuning:
+        """PID settings for one path. The options are `controller`, `speed`, `range` and `present`."""
+        return tuning.tune(self._findings(u), TuningRequest(input=input, output=output, **options), self.next_offset)
+
+    @np.errstate(all="ignore")
+    def pair(self, inputs: list[str] | None = None, outputs: list[str] | None = None, u: Signals = None) -> Pairing:
+        """The relative gain array, and the input that should control each output."""
+        return pairing.pair(self._findings(u), PairingRequest(inputs=inputs, outputs=outputs), self.next_offset)
+
+    def check(
+        self, u: Signals, y: Signals, t: Any = None, horizon: int | None = None, lead_in: int | None = None
+    ) -> Check:
+        """Simulates a record from its inputs, afresh after each `horizon` samples, and scores that. Nothing changes."""
+        return check.check(self._engine, *self.table(u, y), t, horizon, lead_in)
+
+    @np.errstate(all="ignore")
+    def exported(self) -> ExportedModel:
+        """The process model and its present state, as plain numbers."""
+        return portable.portable(self._findings(), self.next_offset)
+
+    def export(self, format: Format = "fmu", name: str = "plant") -> bytes:
+        """The process model as an FMU, a zip of C, or JSON. The C's names start with `name`."""
+        return archives.archive(self.exported(), format, name)
+
+    def to_control(self) -> systems.ControlModel:
+        return systems.to_control(self.exported())
+
+    def to_casadi(self) -> systems.CasadiModel:
+        return systems.to_casadi(self.exported())
 
     def rules(self) -> Rules:
         return Rules(next_offset=self.next_offset, rules=rules(self._engine))

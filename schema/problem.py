@@ -12,6 +12,7 @@ class ProblemType(StrEnum):
     OFFSET_GAP = "/problems/offset-gap"
     SAMPLES_DIFFER = "/problems/samples-differ"
     NOT_MEASURED = "/problems/not-measured"
+    NOT_IDENTIFIED = "/problems/not-identified"
     NO_SAMPLES = "/problems/no-samples"
     RETRAIN_STOPPED = "/problems/retrain-stopped"
     AUTOMATIC_SNAPSHOT = "/problems/automatic-snapshot"

@@ -16,7 +16,7 @@ from livesysid.service.store.database import Database
 PROBES = {"/healthz", "/readyz"}
 """Orchestrators call these by whatever address they have."""
 _STATIC = re.compile(r"/|/docs|/openapi\.json|/static/.*")
-_QUESTIONS = re.compile(r"/v1/sessions/[^/]+/(predict|linearize)")
+_QUESTIONS = re.compile(r"/v1/sessions/[^/]+/(predict|linearize|advice|tuning|pairing|check)")
 
 
 def _digest(key: bytes) -> bytes:

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Route
 
-from livesysid.core import InputError, NotMeasuredError, TooNewError
+from livesysid.core import InputError, NotIdentifiedError, NotMeasuredError, TooNewError
 from livesysid.schema.problem import Fault, Problem, ProblemType
 from livesysid.service import errors
 
@@ -40,6 +40,7 @@ EXPECTED: tuple[type[Exception], ...] = (
     *_STATUS,
     ClientDisconnect,
     InputError,
+    NotIdentifiedError,
     NotMeasuredError,
     RequestValidationError,
     HTTPException,
@@ -95,6 +96,8 @@ def describe(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         known = {404: "There is no such route. /docs lists them.", 405: "This route does not take that method."}
         return _problem(error.status_code, known.get(error.status_code, error.detail))
+    if isinstance(error, NotIdentifiedError):
+        return _problem(409, str(error), ProblemType.NOT_IDENTIFIED)
     if isinstance(error, NotMeasuredError):
         return _problem(409, str(error), ProblemType.NOT_MEASURED)
     if isinstance(error, errors.DamagedError):

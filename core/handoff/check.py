@@ -1,11 +1,12 @@
 """Simulates a record that the model has not learned, from its inputs alone, and scores that beside the last value."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from livesysid.core.columns import as_gaps
+from livesysid.core.columns import as_gaps, check_size
 from livesysid.core.conditioning.scale import is_extrapolating
 from livesysid.core.errors import InputError, NotIdentifiedError
 from livesysid.core.jit import Floats, Table
@@ -69,7 +70,7 @@ def _score(measured: Floats, simulated: Floats) -> Score | None:
 def _report(measured: Floats, results: Floats) -> OutputCheck:
     rows = np.flatnonzero(~np.isnan(measured))
     scored, shown = rows[~np.isnan(results[0, rows])], rows[:: (len(rows) - 1) // PLOTTED + 1]
-    model, last_value = (np.where(np.isnan(values), None, values).tolist() for values in results[:, shown].astype(float))
+    model, last_value = ([None if math.isnan(x) else x for x in row] for row in results[:, shown].tolist())
     return OutputCheck(
         scored=len(scored),
         model=_score(measured[scored], results[0, scored]),
@@ -80,6 +81,8 @@ def _report(measured: Floats, results: Floats) -> OutputCheck:
 
 def check(engine: Engine, u: Floats, y: Floats, t: Any, horizon: int | None, lead_in: int | None) -> Check:
     outputs, state = engine.plan.spec.outputs, process_state(engine)
+    check_size("u", u, engine.plan.spec.inputs)
+    check_size("y", y, outputs)
     if (absent := np.isnan(y).all(axis=0)).any():
         raise InputError(f"y.{outputs[absent.argmax()]}", "needs at least one value")
     grid, places, starts = _on_grid(engine, np.hstack([u, y]), t)

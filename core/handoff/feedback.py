@@ -45,9 +45,7 @@ class Plant(NamedTuple):
 
     def varied(self, later: float, slower: float) -> "Plant":
         """With more dead time, and with its lags longer by a factor."""
-        return Plant(
-            [b._replace(dead_time=max(b.dead_time + later, 0), lags=b.lags * slower) for b in self.branches]
-        )
+        return Plant([b._replace(dead_time=max(b.dead_time + later, 0), lags=b.lags * slower) for b in self.branches])
 
 
 def _delayed(s: Complexes, dead_time: float) -> Complexes:

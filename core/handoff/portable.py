@@ -36,7 +36,9 @@ def _branch(state: ProcessState, output: int, n: int) -> export.ExportedBranch:
         **{name: own[name].item() for name in ("input", "centre", "balance", "delay", "integral")},
         span=own["span"] or 1.0,
         reach=own["reach"] if own["span"] else 0.0,
-        curve=_curve(state.consequents[output, 1 + n], state.values[output, INSTALLED, 1 + n])  if own["curved"] else None,
+        curve=_curve(state.consequents[output, 1 + n], state.values[output, INSTALLED, 1 + n])
+        if own["curved"]
+        else None,
         fraction=own["fraction"] if own["delay"] else 0.0,
         direct=multiplier * own["direct"],
         slope=multiplier * own["slope"],

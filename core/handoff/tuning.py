@@ -22,6 +22,8 @@ LEAST_GAIN = 0.05
 """Where the gain's interval reaches zero, no settings are robust, so it is taken to stop at this share of the gain."""
 MOST_STRETCH = 3.0
 """A time constant near zero has an interval that is many times itself, which says nothing of the other lags."""
+TOGETHER = 3**-0.5
+"""Three figures are as likely to be off by this share of their intervals at once as one is by all of its own."""
 WILDEST = 1e12
 """Present settings lie within this factor of the plant's own scale, which keeps the arithmetic finite."""
 
@@ -56,7 +58,7 @@ class _Bench:
         self.notes: list[str] = []
 
     def _across(self, low: float, high: float) -> list[tuple[Plant, Floats]]:
-        """The plant where its gain may be least and most, with the factors that its interval allows there."""
+        """The plant where its gain may be least and most, with its interval's ends as shares of the gain there."""
         curve, name = self.described.curve, self.described.input
         if curve is None:
             return []
@@ -65,10 +67,8 @@ class _Bench:
         gains = self.path.gains(scaled) / self.path.gain
         widths = np.interp(values, curve.input, np.subtract(curve.upper, curve.lower)) / abs(2 * self.gain.value)
         if (reversed := gains <= 0).any():
-            self.notes.append(
-                f"The gain changes sign with {name} near {values[reversed][np.abs(values[reversed] - self.at).argmin()]:.4g}. "
-                "No settings hold past there, and the checks leave that part out."
-            )
+            turn = min(values[reversed], key=lambda value: abs(value - self.at))
+            self.notes.append(f"The gain changes sign near {name} = {turn:.4g}, and no settings hold past there.")
         gains, widths, scaled = gains[~reversed], widths[~reversed], scaled[~reversed]
         if not len(gains):
             return []
@@ -82,25 +82,27 @@ class _Bench:
             point = self.path.u.copy()
             point[self.path.input] = scaled[n]
             plant = plant_of(Path(self.path.model, self.path.input, point), self.path.gain)
-            found.append((plant, np.maximum(1 + np.array([-1, 1]) * widths[n] / gains[n], LEAST_GAIN)))
+            found.append((plant, np.array([-1, 1]) * widths[n] / gains[n]))
         return found
 
     def family(self, low: float, high: float) -> Family:
-        """Every corner of the intervals of the gain, the dead time and the time constant."""
+        """The ends of the intervals of the gain, the dead time and the time constant, singly and together."""
         later, lag = _ends(self.described.dead_time) / self.period, _ends(self.described.time_constant) / self.period
-        slower = np.clip(1 + lag / max(self.path.time_constant, 1e-9), 1 / MOST_STRETCH, MOST_STRETCH)
+        slower = np.clip(lag / max(self.path.time_constant, 1e-9), 1 / MOST_STRETCH - 1, MOST_STRETCH - 1)
         if self.path.integrates:
-            # An integrator's time constant is a delay of its ramp.
-            later, slower = later + lag, np.ones(1)
-        points = [(self.plant, np.maximum(1 + _ends(self.gain) / self.gain.value, LEAST_GAIN)), *self._across(low, high)]
-        corners = list(itertools.product(points, later.tolist(), slower.tolist()))
-        plants = [self.plant, *(plant.varied(delay, factor) for (plant, _), delay, factor in corners)]
-        return Family(plants, [[1.0], *(factors.tolist() for (_, factors), _, _ in corners)])
+            # An integrator's time constant only delays its ramp, and the data pins down the sum better than either.
+            later, slower = np.array([min(later[0], lag[0]), max(later[1], lag[1])]), np.zeros(2)
+        moves = [(0.0, 0.0, 1.0), *((x, 0.0, 0.0) for x in later), *((0.0, x, 0.0) for x in slower)]
+        moves += [(TOGETHER * x, TOGETHER * y, TOGETHER) for x, y in itertools.product(later, slower)]
+        points = [(self.plant, _ends(self.gain) / self.gain.value), *self._across(low, high)]
+        plants = [plant.varied(x, 1 + y) for plant, _ in points for x, y, _ in moves]
+        factors = [np.maximum(1 + share * ends, LEAST_GAIN).tolist() for _, ends in points for *_, share in moves]
+        return Family([self.plant, *plants], [[1.0], *factors])
 
     def scaled(self, settings: Settings) -> Pid:
         gain, integral_time = settings.gain * self.unit, (settings.integral_time or math.inf) / self.period
         pid = Pid(gain, integral_time, settings.derivative_time / self.period)
-        if not (1 / WILDEST < abs(gain) < WILDEST and 1 / WILDEST < integral_time and pid.derivative_time < WILDEST):
+        if not (1 / WILDEST < abs(gain) < WILDEST and integral_time > 1 / WILDEST and pid.derivative_time < WILDEST):
             raise InputError("present", "is far off this plant's scale, or has no gain; check its units")
         return pid
 
@@ -160,7 +162,10 @@ def tune(findings: Findings, request: TuningRequest, next_offset: int) -> Tuning
     bench, derivative = _Bench(findings, output, input, described), request.controller == "pid"
     low, high = request.range or (bench.centre - bench.span, bench.centre + bench.span)
     family, model, notes = bench.family(low, high), simc.reduce(bench.plant), bench.notes
-    time, dead_time = simc.closed_loop_time(model, family, request.speed, derivative), model.effective_dead_time(derivative)
+    time, dead_time = (
+        simc.closed_loop_time(model, family, request.speed, derivative),
+        model.effective_dead_time(derivative),
+    )
     loop = bench.loop(model.settings(time, derivative), family)
 
     if described.grade == "rough":
