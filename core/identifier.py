@@ -179,7 +179,7 @@ class Identifier:
             self.adopt_process(source, continued=False)
 
     def trainee(self) -> Self:
-        """A learning copy for more passes. Its process model sits them out, or it would count the same evidence twice."""
+        """A learning copy for more passes. Its process model sits them out, so as not to count evidence twice."""
         engine = self._engine.copy()
         engine.idle, engine.clock.learning = [kind for kind in engine.plan.kinds if kind.rebuilds_itself], True
         return self._of(engine)
@@ -215,6 +215,7 @@ class Identifier:
         if (absent := np.isnan(y).all(axis=0)).any():
             raise InputError(f"history.y.{self.spec.outputs[absent.argmax()]}", "needs at least one value")
         twin = self._engine.twin()
+        twin.clock["offsetting"] = self._engine.clock["offsetting"] and not self.learning
         twin.run(np.hstack([u, y]))
         return twin
 
