@@ -7,20 +7,21 @@ import numpy as np
 
 from livesysid.core.errors import InputError
 from livesysid.core.handoff.asking import check_order, place
-from livesysid.core.handoff.design import MOST_HOLDS, Experiment, Wave
+from livesysid.core.handoff.design import Experiment, Wave
 from livesysid.core.insight.grades import FEWEST_ROWS, GOOD, SETTLINGS
 from livesysid.core.insight.process import Findings
+from livesysid.core.process.search import GROWTH, LONGEST
 from livesysid.core.process.state import INSTALLED
 from livesysid.schema.advice import Advice, AdviceRequest, Move, PlantTest
 from livesysid.schema.process import ProcessPath
 
 AIM = 0.8 * GOOD
 """A little better than good, since the plan rests on a rough model."""
-HOLDS = np.geomspace(0.04, 1.5, 12)
-"""Those that are tried, as shares of the path's settling time."""
-EXPLORING = 4
-"""Holds in a test of a path of which nothing is known."""
-LONGEST_RESPONSE = 200
+HOLDS = np.geomspace(0.5, 2, 5)
+"""Those that are tried, in settling times. Shorter ones would show the gain only if the rough model's form were right."""
+FEW_HOLDS = 6
+"""A test that must be long anyway has longer holds rather than more than these."""
+RESPONSE_POINTS = 200
 
 
 class Plan(NamedTuple):
@@ -39,6 +40,9 @@ class _Planner:
         self.names = findings.spec.inputs + findings.spec.outputs
         self.measured = len(findings.u) + output
         self.moved = self.measured if self.feedback else input
+        self.samples = int(self.state.filling[0]["samples"])
+        self.share = min(max(self.state.searches["measured"][output], 1) / max(self.samples, 1), 1.0)
+        """Of the samples, those with a measurement."""
         self.longest = max((request.longest or math.inf) / findings.period, 2)
 
     def present(self, signal: int) -> float:
@@ -51,68 +55,71 @@ class _Planner:
         low, high = self.request.limits.get(self.names[signal], seen if signal == self.moved else (-math.inf, math.inf))
         return float(low - self.present(signal)), float(high - self.present(signal))
 
+    def _through(self, hold: int) -> float:
+        """How far the other signal may go for each unit of the moved one, with the gain at its interval's worst end."""
+        path, evidence = self.path, self.findings.evidence(self.output, self.input)
+        gains = np.abs([evidence.lower, evidence.upper]) * self.findings.units[self.output, self.input]
+        if path is None:
+            spans = self.stream.scales["span"]
+            return 0.0 if self.feedback else float(max(gains.max(), spans[self.measured] / spans[self.input]))
+        if self.feedback:
+            return math.copysign(1 / max(gains.min(), gains.max() / 10), path.gain) / max(path.integrates * hold / 4, 1)
+        # A response that overshoots, or starts the wrong way, goes further than its gain.
+        end = path.dead_time + hold / 2 if path.integrates else path.horizon
+        travel = np.abs(np.diff(path.step_response(np.linspace(0, end, RESPONSE_POINTS)), prepend=0)).sum()
+        return float(gains.max() * max(travel, abs(path.gain) * max(path.integrates * hold / 2, 1)) / path.gain)
+
     def wave(self, hold: int) -> Wave:
-        """The widest that keeps the other signal within its limits too, if the gain is at the worst end of its own."""
+        """The widest that keeps the other signal within its limits too."""
         down, up = self.room(self.moved)
         integrates = bool(self.path and self.path.integrates and not self.feedback)
-        if integrates and down < 0 < up:
-            down, up = -min(-down, up), min(-down, up)
-        if self.path:
-            evidence = self.findings.evidence(self.output, self.input)
-            unit = self.findings.units[self.output, self.input] * self.path.gain
-            ratios = np.abs([evidence.lower, evidence.upper]) / abs(evidence.gain)
-            if self.feedback:
-                through = 1 / (unit * max(ratios.min(), 0.1) * (hold / 4 if self.path.integrates else 1))
-            else:
-                # A response that overshoots, or starts the wrong way, goes further than its gain.
-                t = np.linspace(0, hold / 2 + self.path.horizon * (not integrates), LONGEST_RESPONSE)
-                travel = np.abs(np.diff(self.path.step_response(t + self.path.dead_time * integrates), prepend=0)).sum()
-                through = unit * ratios.max() * max(travel / abs(self.path.gain), hold / 2 * integrates)
+        if not self.findings.unfit(self.output, self.input) and (through := self._through(hold)):
             low, high = sorted(np.array(self.room(self.input if self.feedback else self.measured)) / through)
-            if integrates:
+            if integrates or self.path is None:
                 low, high = max(low, -high), min(high, -low)
             down, up = max(down, low), min(up, high)
+        if integrates and down < 0 < up:
+            down, up = -min(-down, up), min(-down, up)
         first, second = (down, up) if -down > up else (up, down)
         return Wave(first, second, hold, math.ceil(hold / 2) if integrates else hold) if down < up else Wave(0, 0, 1, 1)
 
     def explore(self) -> Plan:
-        """With no response to go by, it holds for as long as the output's other paths take, or the record suggests."""
-        settling = float(self.state.heads["settling"][self.output])
-        samples, measured = self.state.filling[0]["samples"], self.state.searches["measured"][self.output]
-        spacing = max(samples, 1) / max(measured, 1)
-        hold = max(settling or min(samples / EXPLORING, 10 * FEWEST_ROWS * spacing), FEWEST_ROWS * spacing / 2)
-        hold = math.ceil(min(hold, self.longest / 2))
-        return Plan(self.wave(hold), min(EXPLORING * hold, self.longest), None)
+        """With no response to go by, it holds as long as the output's other paths take, or most of the record so far."""
+        moved = self.state.activities["energy"][self.input] > 0
+        guess = min(self.samples / 1.5, FEWEST_ROWS / self.share * (100 if moved else 10))
+        hold = max(self.state.heads["settling"][self.output] or guess, FEWEST_ROWS / self.share / 2)
+        hold = math.floor(min(hold, self.longest / 2))
+        return Plan(self.wave(hold), 2 * hold, None)
 
     def plan(self) -> Plan:
         path = self.path
-        if path is None or not path.gain:
+        if path is None or not path.gain or self.findings.unfit(self.output, self.input):
             return self.explore()
-        evidence, structure = self.findings.evidence(self.output, self.input), self.state.structures[self.output]
+        evidence, search = self.findings.evidence(self.output, self.input), self.state.searches[self.output]
         width = max(evidence.upper - evidence.gain, evidence.gain - evidence.lower) / abs(evidence.gain)
-        experiment, settling = Experiment(self.state, self.output, path, width), path.horizon / 1.5
-        # A grade also needs a record of some length, and some measurements.
+        experiment, settling = Experiment(self.state, self.output, path, width, self.share), path.horizon / 1.5
+        # A grade also needs a record of some length, some measurements, and a round of the search to see them.
         least = max(
-            structure["duration"][INSTALLED] * (SETTLINGS / evidence.settlings - 1),
-            (FEWEST_ROWS - evidence.rows) / experiment.share,
-            path.dead_time + experiment.lag,
+            self.state.structures["duration"][self.output, INSTALLED] * (SETTLINGS / evidence.settlings - 1),
+            max(FEWEST_ROWS - evidence.rows, (GROWTH - 1) * min(search["measured"], LONGEST)) / self.share,
         )
-        per_unit = 1 / self.state.scales["span"][self.output, INSTALLED, self.input]
-        plans = []
+        per_unit, plans = 1 / self.state.scales["span"][self.output, INSTALLED, self.input], []
         # A loop takes about a settling time to bring the input to its new level.
-        holds = np.array([1.0, 2.0]) if self.feedback else HOLDS * (1 + 3 * path.integrates)
-        for hold in np.unique(np.ceil(np.minimum(holds * settling, self.longest))).astype(int).tolist():
+        holds = np.maximum(HOLDS * (1 + self.feedback + path.integrates) * settling, least / FEW_HOLDS)
+        for hold in np.unique(np.floor(np.clip(holds, 1, self.longest / 2))).astype(int).tolist():
             wave, size = self.wave(hold), per_unit
             if self.feedback:
                 size /= path.gain * self.findings.units[self.output, self.input] * (hold if path.integrates else 1)
+            # A rough model is not trusted for longer than the record that it came from.
+            most = min(max(self.samples, 2 * hold, least + hold), self.longest)
             durations, widths = experiment.outlook(wave._replace(first=wave.first * size, second=wave.second * size))
-            allowed = max(int(np.sum(durations <= self.longest)), 1)
-            enough = (widths <= AIM) & (durations >= min(least, self.longest))
-            end = min(int(enough.argmax()) if enough.any() else allowed, allowed - 1)
-            # Of those that fall short, the narrowest is best. Of the rest, the shortest, and then the calmest.
-            plans.append(((max(widths[end], AIM), not enough[end], durations[end], -hold), wave, widths[end]))
-        (_, _, duration, _), wave, width = min(plans)
-        return Plan(wave, min(duration, MOST_HOLDS * wave.hold), width)
+            durations, widths = durations[durations <= most], widths[durations <= most]
+            enough = (widths <= AIM) & (durations >= least)
+            end = int(enough.argmax()) if enough.any() else -1
+            # Of those that are enough, the shortest is best. Of the rest, the one that learns most in its time.
+            pace = (widths[end] ** -2 - width**-2) / durations[end]
+            plans.append(((0, durations[end]) if enough[end] else (1, -pace), Plan(wave, durations[end], widths[end])))
+        return min(plans)[1]
 
 
 def _text(planner: _Planner, plan: Plan, steps: list[Move]) -> str:
@@ -131,9 +138,9 @@ def _text(planner: _Planner, plan: Plan, steps: list[Move]) -> str:
     text += " Hold the other inputs still." * (len(findings.u) > 1)
     if plan.width is None:
         watched = planner.names[planner.input if planner.feedback else planner.measured]
-        return f"{text} Nothing is known of the response yet, so watch {watched}, and ask again afterwards."
+        return f"{text} Nothing is known of the response yet, so go back if {watched} goes too far, and ask again afterwards."
     text += f" Expect the gain to within about {max(plan.width, 0.01):.0%}."
-    return text + " To do better, allow wider limits or more time." * bool(plan.width > GOOD)
+    return text + " Ask again afterwards. Wider limits would do better." * bool(plan.width > GOOD)
 
 
 def _test(planner: _Planner, described: ProcessPath) -> PlantTest:

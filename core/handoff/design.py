@@ -37,11 +37,10 @@ class Wave(NamedTuple):
 
 
 class Experiment:
-    def __init__(self, state: ProcessState, output: int, path: Path, width: float) -> None:
-        """`width` is half the gain's present interval, as a share of the gain."""
+    def __init__(self, state: ProcessState, output: int, path: Path, width: float, share: float) -> None:
+        """`width` is half the gain's interval over the gain, and `share` that of the samples that are measured."""
         self.path, self.head, self.covariance = path, state.heads[output], state.covariances[output]
-        self.share = min(max(state.searches["measured"][output] / state.filling[0]["samples"], 1e-6), 1.0)
-        """Of the samples, those with a measurement."""
+        self.share = share
         doubt, self.lag = state.doubts[output, path.input], max(path.time_constant, 1.0)
         deviations = width / Z, doubt["time_constant"] / self.lag + NUDGE, doubt["dead_time"] / self.lag + NUDGE
         self.known = np.diag(np.array(deviations) ** -2.0)
@@ -51,14 +50,11 @@ class Experiment:
         path, dead_time = self.path, self.path.dead_time
         response = path.step_response(since)
         slower = path.step_response(dead_time + (since - dead_time) / (1 + NUDGE)) * (1 + NUDGE * path.integrates)
-        return np.array([response, slower - response, path.step_response(since - NUDGE * self.lag) - response]) / [
-            [1],
-            [NUDGE],
-            [NUDGE],
-        ]
+        later = path.step_response(since - NUDGE * self.lag)
+        return np.array([response, (slower - response) / NUDGE, (later - response) / NUDGE])
 
     def outlook(self, wave: Wave) -> tuple[Floats, Floats]:
-        """Durations, and half the gain's interval after each, as a share of the gain."""
+        """Durations of two or more whole holds, and half the gain's interval after each, over the gain."""
         head, length = self.head, math.ceil(wave.hold / ROWS_A_HOLD)
         count = MOST_HOLDS * wave.hold // length
         times, levels = wave.moves(count * length)
@@ -73,4 +69,5 @@ class Experiment:
         whiten(noise, np.array([0, length]), rows, columns, self.covariance.copy(), *scratch)
         gained = np.cumsum(columns[:, :, None] * columns[:, None], axis=0) / (variance * WIDENING**2)
         widths = Z * np.sqrt(np.abs(np.linalg.pinv(self.known + gained, hermitian=True)[:, 0, 0]))
-        return (np.arange(count) + 1.0) * length, widths
+        durations = times[2:]
+        return durations, widths[(durations // length).astype(int) - 1]

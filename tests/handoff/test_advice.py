@@ -44,10 +44,12 @@ def test_it_keeps_to_the_outputs_limits_and_the_time(model):
     assert test.steps[-1].value == 50
 
 
-def test_narrow_limits_promise_less(model):
+def test_narrow_limits_promise_less():
+    u = np.repeat([50.0, 50.6, 50.0], [100, 150, 100])
+    model = learned(u, reading(u), "process")
     wide, narrow = (model.advise(limits={"u1": (50 - x, 50 + x)}, longest=200).tests[0] for x in (5, 0.05))
     assert wide.expected_width <= 0.2 < narrow.expected_width
-    assert "wider limits" in narrow.text
+    assert "Wider limits" in narrow.text
 
 
 def test_an_input_that_has_not_moved_needs_limits():
@@ -55,7 +57,7 @@ def test_an_input_that_has_not_moved_needs_limits():
     model.learn(np.full(100, 5.0), np.random.default_rng(0).normal(size=100))
     (without,), (test,) = model.advise().tests, model.advise(limits={"u": (4, 8)}).tests
     assert (without.steps, without.text) == ([], "Give limits for u, which has not moved yet.")
-    assert [step.value for step in test.steps] == [8, 4, 8, 4, 5]
+    assert [step.value for step in test.steps] == [8, 4, 5]
     assert test.expected_width is None
 
 

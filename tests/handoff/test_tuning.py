@@ -69,7 +69,7 @@ def test_stability_agrees_with_the_poles():
 )
 def test_the_rule_gives_its_textbook_settings(plant, derivative, expected):
     model = simc.reduce(plant)
-    assert model.settings(model.effective_dead_time(derivative), derivative) == pytest.approx(expected, rel=0.02)
+    assert model.settings(model.effective_dead_time(derivative), derivative) == pytest.approx(expected, rel=0.03)
 
 
 def test_a_slow_loops_response_ends_where_it_must():

@@ -43,10 +43,11 @@ static const ${name}_state present = $present;
 static double limited(double x, double size) { return x < -size ? -size : x > size ? size : x; }
 
 static double curved(int which, double x) {
-    const curve *own = &curves[which];
+    const curve *own = curves;
     double within = limited(x, 1), total = 0, conclusion = 0;
     int i;
-    if (!which) return x;
+    if (which < 1 || which >= (int)(sizeof curves / sizeof *curves)) return x;
+    own += which;
     for (i = 0; i < RULES; i++) {
         double distance = (within - own->centres[i]) / own->width, firing = exp(-distance * distance);
         total += firing;
