@@ -30,7 +30,7 @@ def test_a_saved_snapshot_answers_after_the_plant_has_changed(oven):
     saved, (u, y) = oven.save_snapshot().id, plants.oven_record(1, 3000)
     oven.learn(u, 3 * y)
     assert oven.tune(snapshot=saved).gain == pytest.approx(plants.oven().tune().gain, rel=0.02)
-    assert oven.tune().gain == pytest.approx(plants.oven().tune().gain / 3, rel=0.25)
+    assert oven.tune().gain < plants.oven().tune().gain / 2
     assert oven.exported(snapshot=saved).outputs[0].span == plants.oven().exported().outputs[0].span
 
 

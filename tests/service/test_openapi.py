@@ -9,6 +9,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
+from tests.handoff import plants
 from tests.service.harness import ok, operations
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
@@ -33,6 +34,11 @@ def test_every_example_runs_and_is_answered_as_described(replica):
         method, path, operation = remaining[name]
         in_path = [parameter for parameter in operation.get("parameters", ()) if parameter["in"] == "path"]
         url = path.format(**{p["name"]: next(iter(p["examples"].values()))["value"] for p in in_path})
+        if operation["tags"] == ["hand-off"]:
+            # These need a plant that has been identified.
+            model = plants.column() if name == "pair" else plants.oven()
+            ok(api.request("POST", "/v1/sessions", json={"id": name, "snapshot": model.snapshot().model_dump()}), 201)
+            url = path.format(id=name)
         for body in examples(operation):
             reply = api.request(method, url, json=body)
             assert reply.is_success, (name, reply.text)
