@@ -73,6 +73,9 @@ class LoopResponse(Message):
 class Loop(Settings, Margins):
     """Settings, with their margins at the operating point."""
 
+    gain: float
+    integral_time: float | None
+    derivative_time: float
     worst_case: Margins
     """The least of each margin, over the model's intervals and the input's range."""
     input_noise: float | None = None

@@ -13,6 +13,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from livesysid.core import InputError
 from livesysid.schema import limits
 from livesysid.schema.base import Number
+from livesysid.schema.check import CheckRequest
 from livesysid.schema.forecasts import ForecastRequest, Origin
 from livesysid.schema.samples import Batch, History, Measurement
 from livesysid.service.threads import give_way
@@ -77,7 +78,7 @@ def _in_slices(kind: type[M], body: bytes) -> M:
     for table in _tables(message):
         for name, column in table.items():
             table[name] = _column(body, *spans.pop(column[1])) if is_mark(column) else np.array(column, np.float64)
-    if isinstance(message, Batch) and message.t and is_mark(message.t):
+    if isinstance(message, Batch | CheckRequest) and message.t and is_mark(message.t):
         if np.isnan(times := _column(body, *spans.pop(float(message.t[1])))).any():
             raise ValueError("A time is null.")
         message.t = times.tolist()

@@ -18,7 +18,7 @@ from livesysid.schema.process import ProcessPath
 AIM = 0.8 * GOOD
 """A little better than good, since the plan rests on a rough model."""
 HOLDS = np.geomspace(0.5, 2, 5)
-"""Those that are tried, in settling times. Shorter ones would show the gain only if the rough model's form were right."""
+"""Those that are tried, in settling times. Shorter ones show the gain only if the rough model's form is right."""
 FEW_HOLDS = 6
 """A test that must be long anyway has longer holds rather than more than these."""
 RESPONSE_POINTS = 200
@@ -84,7 +84,7 @@ class _Planner:
         return Wave(first, second, hold, math.ceil(hold / 2) if integrates else hold) if down < up else Wave(0, 0, 1, 1)
 
     def explore(self) -> Plan:
-        """With no response to go by, it holds as long as the output's other paths take, or most of the record so far."""
+        """With no response to go by, it holds as long as the other paths take, or most of the record so far."""
         moved = self.state.activities["energy"][self.input] > 0
         guess = min(self.samples / 1.5, FEWEST_ROWS / self.share * (100 if moved else 10))
         hold = max(self.state.heads["settling"][self.output] or guess, FEWEST_ROWS / self.share / 2)
@@ -138,7 +138,7 @@ def _text(planner: _Planner, plan: Plan, steps: list[Move]) -> str:
     text += " Hold the other inputs still." * (len(findings.u) > 1)
     if plan.width is None:
         watched = planner.names[planner.input if planner.feedback else planner.measured]
-        return f"{text} Nothing is known of the response yet, so go back if {watched} goes too far, and ask again afterwards."
+        return f"{text} The response is unknown, so stop if {watched} goes too far. Ask again afterwards."
     text += f" Expect the gain to within about {max(plan.width, 0.01):.0%}."
     return text + " Ask again afterwards. Wider limits would do better." * bool(plan.width > GOOD)
 

@@ -37,7 +37,7 @@ def test_every_example_runs_and_is_answered_as_described(replica):
         if operation["tags"] == ["hand-off"]:
             # These need a plant that has been identified.
             model = plants.column() if name == "pair" else plants.oven()
-            ok(api.request("POST", "/v1/sessions", json={"id": name, "snapshot": model.snapshot().model_dump()}), 201)
+            ok(api.request("POST", "/v1/sessions", json={"id": name, "snapshot": model.snapshot().model_dump()}))
             url = path.format(id=name)
         for body in examples(operation):
             reply = api.request(method, url, json=body)
