@@ -29,7 +29,7 @@ def print_plot(marked: Mapping[str, Line]) -> None:
 
 def write_plots(file: Path, panels: Mapping[str, Mapping[str, Line]], axis: str) -> None:
     """One panel under another, by title, each with its lines by name. Plotly reads its labels as HTML."""
-    from plotly import colors, subplots
+    from plotly import colors, subplots  # type: ignore[import-untyped]
 
     figure = subplots.make_subplots(len(panels), subplot_titles=[escape(title, quote=False) for title in panels])
     for row, lines in enumerate(panels.values(), 1):

@@ -14,6 +14,7 @@ from livesysid.core.process.modes import Complexes, Modes
 
 FREQUENCIES = np.geomspace(1e-10, math.pi, 3000)
 """In radians a sample."""
+AXIS: Complexes = np.asarray(1j * FREQUENCIES, np.complex128)
 FILTER = 0.1
 """The derivative's filter, as a share of its time."""
 SETTLED = 0.02
@@ -81,14 +82,14 @@ class Family:
 
     def __init__(self, plants: Sequence[Plant], factors: Sequence[Sequence[float]]) -> None:
         """Each plant counts once for each of its factors on the gain."""
-        responses = [np.outer(own, plant.at(1j * FREQUENCIES)) for plant, own in zip(plants, factors, strict=True)]
+        responses = [np.outer(np.array(own), plant.at(AXIS)) for plant, own in zip(plants, factors, strict=True)]
         self.responses, self.integrates = np.vstack(responses), plants[0].integrates
         turns = np.diff(FREQUENCIES) * max(plant.dead_time for plant in plants)
         self._resolved = 1 + int(np.sum(turns < 0.5))
         """Past these frequencies, the dead time turns the phase too fast to follow, so it is taken to be the worst."""
 
     def _loops(self, pid: Pid) -> tuple[Complexes, Floats]:
-        loops = self.responses * pid.at(1j * FREQUENCIES)
+        loops = self.responses * pid.at(AXIS)
         return loops[:, : self._resolved], np.abs(loops[:, self._resolved :]).max(axis=1, initial=0)
 
     def sensitivity_peak(self, pid: Pid) -> float:
@@ -128,8 +129,8 @@ def _where_zero(values: Floats, loops: Complexes) -> tuple[Complexes, Floats]:
 
 def noise_gain(plant: Plant, pid: Pid) -> float:
     """The input's deviation for white sensor noise of deviation 1."""
-    controller = pid.at(1j * FREQUENCIES)
-    through = np.abs(controller / (1 + controller * plant.at(1j * FREQUENCIES)))
+    controller = pid.at(AXIS)
+    through = np.abs(controller / (1 + controller * plant.at(AXIS)))
     return math.sqrt(np.trapezoid(through**2, FREQUENCIES) / math.pi)
 
 
@@ -145,7 +146,7 @@ def _steps(plant: Plant, pid: Pid, load: bool, duration: float) -> tuple[Floats,
     stride = math.ceil(2 * duration / RESPONSE_POINTS)
     period, bins = stride * RESPONSE_POINTS, np.arange(RESPONSE_POINTS // 2 + 1)
     damping = 14 / period
-    s = damping + 1j * math.tau * bins / period
+    s = np.asarray(damping + 1j * math.tau * bins / period, np.complex128)
     process, controller = plant.at(s), pid.at(s)
     step = 1 / (1 + process * controller) / -np.expm1(-s) / stride
     if stride > 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar, nnls
 
-from livesysid.core.handoff.feedback import FREQUENCIES, Family, Pid, Plant
+from livesysid.core.handoff.feedback import AXIS, FREQUENCIES, Family, Pid, Plant
 from livesysid.core.jit import Floats
 
 BAND = 40
@@ -53,7 +53,7 @@ class Reduced(NamedTuple):
 
 def reduce(plant: Plant) -> Reduced:
     """For a plant whose gain is positive. It is fitted where the loop's stability is decided."""
-    phases = np.unwrap(np.angle(plant.at(1j * FREQUENCIES)))
+    phases = np.unwrap(np.angle(plant.at(AXIS)))
     highest = FREQUENCIES[np.argmax(np.append(phases[:-1], -math.pi) <= -math.pi)]
     s = 1j * np.geomspace(1 / BAND, 1, 60)
     columns = plant.at(s * highest)[:, None] * s[:, None] ** np.arange(plant.integrates, 3)
