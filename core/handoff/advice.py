@@ -21,6 +21,8 @@ HOLDS = np.geomspace(0.5, 2, 5)
 """Those that are tried, in settling times. Shorter ones show the gain only if the rough model's form is right."""
 FEW_HOLDS = 6
 """A test that must be long anyway has longer holds rather than more than these."""
+UNSEEN = 2.0
+"""A response that has not been found may be this many times what the record has had time to show of it."""
 RESPONSE_POINTS = 200
 
 
@@ -61,7 +63,8 @@ class _Planner:
         gains = np.abs([evidence.lower, evidence.upper]) * self.findings.units[self.output, self.input]
         if path is None:
             spans = self.stream.scales["span"]
-            return 0.0 if self.feedback else float(max(gains.max(), spans[self.measured] / spans[self.input]))
+            largest = UNSEEN * float(max(gains.max(), spans[self.measured] / spans[self.input]))
+            return 0.0 if self.feedback else largest
         if self.feedback:
             return math.copysign(1 / max(gains.min(), gains.max() / 10), path.gain) / max(path.integrates * hold / 4, 1)
         # A response that overshoots, or starts the wrong way, goes further than its gain.

@@ -45,8 +45,9 @@ class Plant(NamedTuple):
         return total
 
     def varied(self, later: float, slower: float) -> "Plant":
-        """With more dead time, and with its lags longer by a factor."""
-        return Plant([b._replace(dead_time=max(b.dead_time + later, 0), lags=b.lags * slower) for b in self.branches])
+        """With more dead time, and with its lags longer by a factor. An integrator's ramp then trails by that too."""
+        branches = (b._replace(dead_time=max(b.dead_time + later, 0), lags=b.lags * slower) for b in self.branches)
+        return Plant([b._replace(residues=b.residues * slower) if b.slope else b for b in branches])
 
 
 def _delayed(s: Complexes, dead_time: float) -> Complexes:

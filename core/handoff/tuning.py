@@ -88,12 +88,15 @@ class _Bench:
     def family(self, low: float, high: float) -> Family:
         """The ends of the intervals of the gain, the dead time and the time constant, singly and together."""
         later, lag = _ends(self.described.dead_time) / self.period, _ends(self.described.time_constant) / self.period
-        slower = np.clip(lag / max(self.path.time_constant, 1e-9), 1 / MOST_STRETCH - 1, MOST_STRETCH - 1)
-        if self.path.integrates:
-            # An integrator's time constant only delays its ramp, and the data pins down the sum better than either.
-            later, slower = np.array([min(later[0], lag[0]), max(later[1], lag[1])]), np.zeros(2)
-        moves = [(0.0, 0.0, 1.0), *((x, 0.0, 0.0) for x in later), *((0.0, x, 0.0) for x in slower)]
-        moves += [(TOGETHER * x, TOGETHER * y, TOGETHER) for x, y in itertools.product(later, slower)]
+
+        def slower(change: float) -> float:
+            return min(max(change / max(self.path.time_constant, 1e-9), 1 / MOST_STRETCH - 1), MOST_STRETCH - 1)
+
+        # An integrator's ramp shows the sum of the two times well, so more dead time means that much less lag.
+        traded = self.path.integrates and self.path.time_constant > later[1]
+        delays, lags = [(x, slower(-x) * traded) for x in later], [(0.0, slower(y)) for y in lag]
+        both = [(TOGETHER * x, TOGETHER * (y + z), TOGETHER) for (x, y), (_, z) in itertools.product(delays, lags)]
+        moves = [(0.0, 0.0, 1.0), *((x, y, 0.0) for x, y in delays + lags), *both]
         points = [(self.plant, _ends(self.gain) / self.gain.value), *self._across(low, high)]
         plants = [plant.varied(x, 1 + y) for plant, _ in points for x, y, _ in moves]
         factors = [np.maximum(1 + share * ends, LEAST_GAIN).tolist() for _, ends in points for *_, share in moves]

@@ -45,8 +45,9 @@ def test_it_keeps_to_the_outputs_limits_and_the_time(model):
 
 
 def test_narrow_limits_promise_less():
-    u = np.repeat([50.0, 50.6, 50.0], [100, 150, 100])
-    model = learned(u, reading(u), "process")
+    tests = (np.repeat([50, 50 + size, 50], [100, 150, 100]) for size in np.geomspace(0.25, 1, 12))
+    models = (learned(u, reading(u), "process") for u in tests)
+    model = next(model for model in models if model.process().paths[0].grade == "rough")
     wide, narrow = (model.advise(limits={"u1": (50 - x, 50 + x)}, longest=200).tests[0] for x in (5, 0.05))
     assert wide.expected_width <= 0.2 < narrow.expected_width
     assert "Wider limits" in narrow.text
