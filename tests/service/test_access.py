@@ -64,9 +64,10 @@ def test_a_key_covers_all_but_the_health_checks_and_static_files(locked):
 
 
 def test_a_read_only_key_may_ask_but_not_change(locked):
+    questions = "predict", "linearize", "advise", "tune", "pair", "check"
     for method, path, name in requests(locked):
         refused = locked.request(method, path, headers=READER).status_code in (401, 403)
-        assert refused == (method != "GET" and name not in ("predict", "linearize")), name
+        assert refused == (method != "GET" and name not in questions), name
     assert handshake(locked, additional_headers=READER) == 403
 
 
