@@ -1,20 +1,11 @@
 // Follows one session, and lays out its cards.
 
 import { Problem, call } from "./api.js";
-import { accuracy } from "./cards/accuracy.js";
-import { committee } from "./cards/committee.js";
-import { forecast } from "./cards/forecast.js";
-import { residuals } from "./cards/residuals.js";
-import { rules } from "./cards/rules.js";
-import { snapshots } from "./cards/snapshots.js";
-import { stepResponse } from "./cards/step.js";
-import { trend } from "./cards/trend.js";
+import { CARDS } from "./cards/index.js";
 import { fill, h } from "./dom.js";
 import { header } from "./header.js";
 import { poll } from "./poll.js";
 import { View, pathOf } from "./view.js";
-
-const CARDS = [trend, accuracy, residuals, forecast, stepResponse, rules, committee, snapshots];
 
 function trouble(id, problem) {
   const [title, text] =
@@ -37,7 +28,7 @@ export function showSession(main, id, output) {
       h(
         "div",
         { class: "cards" },
-        CARDS.map((card) => card(view)),
+        CARDS.map(([, card]) => card(view)),
       ),
     );
   }

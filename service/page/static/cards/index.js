@@ -1,0 +1,22 @@
+// The cards of a session, each with the tab that it stands on. Tabs and cards appear in this order.
+
+import { accuracy } from "./accuracy.js";
+import { committee } from "./committee.js";
+import { forecast } from "./forecast.js";
+import { residuals } from "./residuals.js";
+import { rules } from "./rules.js";
+import { snapshots } from "./snapshots.js";
+import { stepResponse } from "./step.js";
+import { trend } from "./trend.js";
+
+/** A card is a function from the session's `View` to an element, which `card` in card.js makes. */
+export const CARDS = [
+  ["Plant", trend],
+  ["Plant", accuracy],
+  ["What if", forecast],
+  ["What if", stepResponse],
+  ["Model", rules],
+  ["Model", committee],
+  ["Model", residuals],
+  ["Snapshots", snapshots],
+];
