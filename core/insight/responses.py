@@ -19,5 +19,6 @@ def step_responses(engine: Engine, u: Floats, steps: float) -> Floats:
     sizes = np.where(u > scales["centre"], -STEP, STEP) * scales["span"]
     steps = int(max(min(steps, BUDGET / (engine.plan.cost * (len(u) + 1))), SHORTEST))
     futures = np.repeat(np.vstack([u, u + np.diag(sizes)])[:, None], steps, axis=1)
-    y, _ = run_ahead(engine, futures, np.full(engine.plan.outputs, np.nan))
+    # An output that was never measured has no scale, so any value stands in for it, and the others are not held up.
+    y, _ = run_ahead(engine, futures, np.where(engine.stream.signals["seen"][engine.inputs :], np.nan, 0.0))
     return np.asarray((y[1:] - y[0]).transpose(1, 2, 0) / np.where(sizes, sizes, np.inf))

@@ -54,8 +54,15 @@ def _bounded(value: float) -> float:
     return 0.0 if math.isnan(value) else min(max(value, -(MAGNITUDE**3)), MAGNITUDE**3)
 
 
+def _about(membership: Membership) -> str:
+    """With digits enough to place the centre within its width, however far from zero it lies."""
+    centre, width = membership.centre, membership.width
+    lost = math.log10(abs(centre)) - math.log10(abs(width)) if centre and width else 0
+    return f"{membership.input} is about {centre:.{min(max(6, math.ceil(lost) + 3), 17)}g} (± {width:.3g})"
+
+
 def _sentence(premise: list[Membership], concludes: str, consequent: list[Term]) -> str:
-    condition = " AND ".join(f"{m.input} is about {m.centre:.6g} (± {m.width:.3g})" for m in premise) or "always"
+    condition = " AND ".join(map(_about, premise)) or "always"
     first, *rest = consequent
     text = " × ".join([f"{first.coefficient:.6g}", *first.factors])
     for term in rest:

@@ -38,8 +38,9 @@ def is_warming_up(engine: Engine) -> bool:
     return bool(unbroken < engine.plan.depths[used].max(initial=0))
 
 
-def _check_measured(engine: Engine) -> None:
-    for name, seen in zip(engine.plan.spec.outputs, engine.stream.signals["seen"][engine.inputs :], strict=True):
+def _check_measured(engine: Engine, measured: Floats) -> None:
+    known = (engine.stream.signals["seen"][engine.inputs :] != 0) | ~np.isnan(measured)
+    for name, seen in zip(engine.plan.spec.outputs, known, strict=True):
         if not seen:
             raise NotMeasuredError(f"{name!r} has not been measured yet, so there is nothing to predict from")
 
@@ -70,7 +71,7 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats, blend: bool = False) 
 
     `blend` runs the other members' blend even if the anchor has all the weight.
     """
-    _check_measured(engine)
+    _check_measured(engine, measured)
     plan, y, signals = engine.plan, np.empty((*u.shape[:2], len(measured))), engine.stream.signals.copy()
     np.copyto(signals["last"][engine.inputs :], measured, where=~np.isnan(measured))
     measured = measured[: 0 if np.isnan(measured).all() else None]
