@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count, islice
 
 import click
@@ -42,9 +43,7 @@ def _create(client: Client, session_id: str | None) -> Session:
     raise AssertionError("count() never ends")
 
 
-def demo(client: Client, session_id: str | None, samples: int, rate: float) -> None:
-    session = _create(client, session_id)
-    click.echo(f"Learning two simulated tanks from their pump and level. Watch at {session.page_url}\n")
+def _stream(session: Session, samples: int, rate: float) -> None:
     click.echo("samples  RMS error (cm)  repeating the last value")
     plant, began = tanks(), time.monotonic()
     batch = max(1, min(50, round(rate / 10))) if rate else 500
@@ -63,4 +62,14 @@ def demo(client: Client, session_id: str | None, samples: int, rate: float) -> N
             next_report = min(2 * next_report, next_report // 500 * 500 + 500)
         if rate:
             time.sleep(max(0, began + session.next_offset / rate - time.monotonic()))
+
+
+def demo(client: Client, session_id: str | None, samples: int, rate: float) -> None:
+    session = _create(client, session_id)
+    click.echo(f"Learning two simulated tanks from their pump and level. Watch at {session.page_url}")
+    if rate and samples / rate > 90:
+        click.echo(f"It runs for {samples / rate / 60:.0f} minutes. Press Ctrl+C to stop sooner.")
+    click.echo()
+    with suppress(KeyboardInterrupt):
+        _stream(session, samples, rate)
     print_fit(session)

@@ -106,9 +106,9 @@ def push(
 
 @main.command()
 @click.option("-s", "--session", metavar="ID", help="A new session's id.  [default: demo, demo-2 and so on]")
-@click.option("--samples", type=click.IntRange(1), default=3000, show_default=True, help="How many to send.")
+@click.option("--samples", type=click.IntRange(1), default=6000, show_default=True, help="How many to send.")
 @click.option(
-    "--rate", type=click.FloatRange(0), default=500, show_default=True, help="Samples a second; 0 for no pause."
+    "--rate", type=click.FloatRange(0), default=20, show_default=True, help="Samples a second; 0 for no pause."
 )
 @url_option
 def demo(session: str | None, samples: int, rate: float, url: str | None) -> None:
