@@ -68,6 +68,7 @@ class Access:
             return
         if digest not in self._readers:
             raise UnauthorisedError("Send a valid API key, as `Authorization: Bearer KEY`.")
+        scope["state"]["read_only"] = True
         method = scope.get("method")
         if not (method in ("GET", "HEAD") or (method == "POST" and _QUESTIONS.fullmatch(path))):
             raise ForbiddenError("This key is read-only.")

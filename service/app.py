@@ -16,12 +16,14 @@ from livesysid.service.live.backend import Backend
 from livesysid.service.live.registry import Registry
 from livesysid.service.metrics import Metrics
 from livesysid.service.routes import health, model, openapi, samples, sessions, snapshots, stream
+from livesysid.service.routes import page as page_routes
 from livesysid.service.settings import Settings
 from livesysid.service.store.database import Database
+from livesysid.service.uploads import Uploads
 
 DESCRIPTION = """\
 Learns a plant's dynamics while it runs. Create a session with your signals' names, post samples in their own units,
-and ask for forecasts. The examples build on one another, starting from **create_session**.
+and ask for forecasts. The examples build on one another: run them from the top.
 
 `/v1/sessions/{id}/stream` is a WebSocket that takes the bodies of **post_samples**, and acknowledges each in turn.
 """
@@ -37,7 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Any]]:
         registry = Registry(Backend(settings, database, metrics))
         try:
-            yield {"registry": registry, "budget": Budget()}
+            yield {"registry": registry, "budget": Budget(), "uploads": Uploads()}
             await registry.close()
         finally:
             database.abandon()
@@ -58,6 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
     # The hot path is matched first, and without a router in between.
     app.router.routes += samples.hot.routes
     routers = [module.router for module in (samples, sessions, model, snapshots, health)]
+    routers += page_routes.ROUTERS
     for router in routers:
         app.include_router(router)
     app.router.routes.append(stream.route)

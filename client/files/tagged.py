@@ -73,7 +73,9 @@ class Tagged(Signals):
         table.choose([self._value], [self._tag, *stamps, *self._group, *([] if quality is None else [quality])])
         self._seen: dict[str, None] = {}
         self._wanted = list(outputs)
-        self._wanted[:0] = self._offered(on_progress) if inputs is None else inputs
+        if inputs is None:
+            check_count(inputs := self.offered(on_progress), "tags")
+        self._wanted[:0] = inputs
         if len(set(map(name_key, self._wanted))) < len(self._wanted):
             raise FileError("a tag is chosen twice")
         names = list(map(signal_name, self._wanted))
@@ -99,7 +101,7 @@ class Tagged(Signals):
         fields = Counter(tag.rpartition("\n")[2] for tag in self._seen)
         return {t: t.replace("\n", ".") if fields[field := t.rpartition("\n")[2]] > 1 else field for t in self._seen}
 
-    def _offered(self, on_progress: Callable[[float], None]) -> list[str]:
+    def offered(self, on_progress: Callable[[float], None]) -> list[str]:
         """Every other tag with numbers. Some may come only at the end of the file."""
         numeric: Counter[str] = Counter()
         for rows in self._table.rows():
@@ -110,9 +112,7 @@ class Tagged(Signals):
             on_progress(rows.chunk.progress / 2)
         others = {tag: name for tag, name in self._names().items() if name and self._signal(tag) < 0}
         self.passed_over = [name for tag, name in others.items() if numeric[tag] <= 0]
-        offered = list({name_key(name): name for tag, name in others.items() if numeric[tag] > 0}.values())
-        check_count(offered, "tags")
-        return offered
+        return list({name_key(name): name for tag, name in others.items() if numeric[tag] > 0}.values())
 
     def read(self, rows: Rows) -> Records:
         tags = self._tags(rows)

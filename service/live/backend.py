@@ -2,6 +2,7 @@
 
 import os
 
+from livesysid.service.live.pyramid import Builder
 from livesysid.service.metrics import Metrics
 from livesysid.service.settings import Settings
 from livesysid.service.store.appends import Committer
@@ -17,6 +18,7 @@ class Backend:
         self.database = database
         self.metrics = metrics
         self.committer = Committer(database)
+        self.pyramids = Builder(database)
         self.work = Threads(8, "work")
         self._long_work = Threads(8, "long")
         # These two kinds of work hold the GIL, so more threads would only take it from the event loop more often.
@@ -31,4 +33,5 @@ class Backend:
     def close(self) -> None:
         for threads in (self.work, self._long_work, self.json_work, self.late_work, self.retraining):
             threads.shutdown(cancel_futures=True)
+        self.pyramids.close()
         self.committer.close()

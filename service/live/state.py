@@ -127,6 +127,7 @@ class State:
             blocks = blocks[AT_ONCE:]
         head = head._replace(revision=self.head.revision + 1, staged=False)
         await self.backend.committer.append(Append(head, blocks, entries))
+        self.backend.pyramids.note(self.head, head, lesson.model.spec)
         self.head, self.model, self.ahead = head, lesson.model, False
         self.replay_seconds += lesson.seconds
         if self.snapshot_due:

@@ -9,6 +9,7 @@ from livesysid.schema.problem import Problem
 from livesysid.service.access import PROBES
 from livesysid.service.problems import MEDIA_TYPE
 
+_SESSION = "/v1/sessions/{id}"
 MEANINGS = {
     400: "The body is not JSON.",
     401: "The API key is missing or wrong.",
@@ -47,6 +48,20 @@ def _usual_refusals(path: str, operation: dict[str, Any]) -> list[int]:
     return statuses
 
 
+def _put_in_order(document: dict[str, Any]) -> None:
+    """So that the examples run from the top: what deletes comes last, and the session's own deletion last of all."""
+    paths = document["paths"]
+    paths[_SESSION] = paths.pop(_SESSION)
+    tags = ["sessions", "samples"]
+    for operations in paths.values():
+        for method, operation in operations.items():
+            if method == "delete":
+                operation["tags"] = ["deleting"]
+            else:
+                tags += operation["tags"]
+    document["tags"] = [{"name": name} for name in dict.fromkeys([*tags, "deleting"])]
+
+
 def _complete(document: dict[str, Any]) -> dict[str, Any]:
     """Adds what every route shares."""
     schemas = document["components"]["schemas"]
@@ -61,6 +76,7 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
             if usual:
                 # On loopback the service runs without a key unless one is set.
                 operation["security"] = [{"key": []}, {}]
+    _put_in_order(document)
     return document
 
 

@@ -64,7 +64,7 @@ async def get_session(session: Live) -> Session:
 
 @router.patch("/{id}")
 async def change_session(
-    session: Live, body: Annotated[SessionChange, examples(freeze={"learning": False}, thaw={"learning": True})]
+    session: Live, body: Annotated[SessionChange, examples(learn={"learning": True}, freeze={"learning": False})]
 ) -> Session:
     """`{"learning": false}` freezes what was learned. Samples are still stored and predicted."""
     await changes.set_learning(session, body.learning)

@@ -12,6 +12,7 @@ STEP_ROWS = 200
 _BULK: list[tuple[Column[int], Column[bytes]]] = [
     (tables.snapshots.c.id, tables.snapshots.c.data),
     (tables.blocks.c.start, tables.blocks.c.records),
+    (tables.summaries.c.start, tables.summaries.c.points),
     (tables.late_values.c.number, tables.late_values.c.cells),
 ]
 

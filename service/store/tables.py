@@ -101,6 +101,18 @@ snapshots = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
+summaries = Table(
+    "summaries",
+    metadata,
+    _session(),
+    Column("level", Integer, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("stop", BigInteger, nullable=False),
+    Column("last_late", BigInteger, nullable=False),
+    Column("points", LargeBinary, nullable=False),
+    _checksum(),
+)
+
 retrains = Table(
     "retrains",
     metadata,
