@@ -27,10 +27,12 @@ class Blending(NamedTuple):
     moves: int
     """Moves of weight after each new error."""
     caution: float
+    ridge: float
+    """Trials are few, so forecasts need more of it."""
 
 
-STEP_BLENDING = Blending(moves=2, caution=0.2)
-FORECAST_BLENDING = Blending(moves=10, caution=0.1)
+STEP_BLENDING = Blending(moves=2, caution=0.2, ridge=RIDGE)
+FORECAST_BLENDING = Blending(moves=10, caution=0.1, ridge=4 * RIDGE)
 
 
 @kernel
@@ -90,7 +92,7 @@ def weigh(how: Blending, blend: Blend, gram: Floats, weights: Floats, errors: Fl
             factor = share * step[i]
             for j in range(len(row)):
                 row[j] += factor * step[j]
-            row[i] += RIDGE * factor * step[i]
+            row[i] += how.ridge * factor * step[i]
         row[i] += share * TINY
         pull[i] = dot(row, weights)
     for _ in range(how.moves):

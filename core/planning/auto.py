@@ -74,16 +74,18 @@ class LocalModels(NamedTuple):
     each_input: int
     changes: bool = False
     prior: float = 0.1
+    premises: float = 0.03
+    """The prior of the directions and of the rules' places."""
 
     def build(self, choices: Choices) -> Part:
         core = choices.core(self.own, self.each_input, self.changes, delayed=False, most=8)
-        mixes = [_mix(f"mix{n}", core, source, 0.1) for n, source in enumerate(choices.operating_point(), 1)]
+        mixes = [_mix(f"mix{n}", core, source, self.premises) for n, source in enumerate(choices.operating_point(), 1)]
         local = DetailedBlock(
             name="local",
             inputs=[mix.name for mix in mixes],
             centres=[list(corner) for corner in product((-0.85, 0.85), repeat=len(mixes))],
             widths=[1.0] * len(mixes),
-            prior=0.1,
+            prior=self.premises,
             terms=[Terms(degree=0, prior=self.prior), _linear(core, repeat(self.prior))],
         )
         return [*mixes, local], [_summed([local])]
@@ -96,12 +98,14 @@ class Ridges(NamedTuple):
     each_input: int
     ridges: int = 3
     prior: float = 0.1
+    premises: float = 0.03
+    """The prior of the directions."""
 
     def build(self, choices: Choices) -> Part:
         core = choices.core(self.own, self.each_input, changes=True, delayed=False, most=12)
-        mixes = [_mix(f"mix{n}", core, source, 0.1) for n, source in enumerate(core[: self.ridges], 1)]
+        mixes = [_mix(f"mix{n}", core, source, self.premises) for n, source in enumerate(core[: self.ridges], 1)]
         for mix in mixes:
-            mix.terms.append(Terms(degree=0, prior=0.1))
+            mix.terms.append(Terms(degree=0, prior=self.premises))
         heights = Terms(degree=0, prior=self.prior)
         switches = [_switch(f"switch{n}", mix.name, 1.5, heights) for n, mix in enumerate(mixes, 1)]
         return [*mixes, *switches], [_summed(switches)]
@@ -129,6 +133,7 @@ class Member(NamedTuple):
     trust: float = 1.0
     forgetting: float = 0.9995
     noise: float | None = None
+    """An observer learns through its own estimates. With little noise assumed, its steps make that chaotic."""
     wander: float = 0.0
 
     def build(self, choices: Choices) -> Network:
@@ -156,8 +161,8 @@ MEMBERS = [
         noise=1e-6,
         forgetting=0.998,
     ),
-    Member("linear-delayed", Reach(own=4, each_input=ALL, each_other=4), prior=0.1, changes=False, errors=True),
-    Member("linear-observer", Reach(own=4, each_input=4, each_other=1), prior=100, decay=4, trust=0.1, noise=0.01),
+    Member("linear-delayed", Reach(own=4, each_input=ALL, each_other=4), prior=3, changes=False, errors=True, decay=1),
+    Member("linear-observer", Reach(own=4, each_input=4, each_other=1), prior=100, decay=4, trust=0.1, noise=3),
     Member(
         "linear-quick",
         Reach(own=8, each_input=8, each_other=4),
@@ -200,6 +205,7 @@ MEMBERS = [
         errors=True,
         nonlinear=LocalModels(own=2, each_input=2),
         trust=0.3,
+        noise=10,
     ),
     Member(
         "fuzzy-changes",
@@ -207,6 +213,7 @@ MEMBERS = [
         prior=1,
         nonlinear=LocalModels(own=2, each_input=1, changes=True),
         trust=0.3,
+        noise=3,
     ),
     Member(
         "fuzzy-ridges",
@@ -214,8 +221,18 @@ MEMBERS = [
         prior=1,
         errors=True,
         nonlinear=Ridges(own=3, each_input=3),
-        trust=0.1,
+        trust=0.3,
         forgetting=0.998,
+        noise=10,
+    ),
+    Member(
+        "linear-tracking",
+        Reach(own=8, each_input=8, each_other=4),
+        prior=0.1,
+        errors=True,
+        decay=2,
+        forgetting=0.99,
+        wander=0.003,
     ),
 ]
 
