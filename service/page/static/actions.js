@@ -4,9 +4,14 @@ import { Problem } from "./api.js";
 import { h } from "./dom.js";
 import { notify } from "./notices.js";
 
+/** Marks an element that changes something, so that it is not offered to a read-only key. */
+export const WRITES = { class: "writes" };
+
 /** `work` resolves to the message to show, if any. */
 export function action(label, work, attributes = {}) {
-  async function onclick({ currentTarget: button }) {
+  async function onclick({ currentTarget: button, detail: clicks }) {
+    // By a double click's second half, a toggle would already mean the opposite.
+    if (clicks > 1) return;
     button.disabled = true;
     try {
       const outcome = await work();
@@ -19,6 +24,18 @@ export function action(label, work, attributes = {}) {
     }
   }
   return h("button", { onclick, ...attributes }, label);
+}
+
+/** A field's text cannot be used. Thrown from an action's work, it is shown as the server's refusals are. */
+export const mistake = (text) => new Problem(422, text);
+
+/** Has Enter in any of the fields press the button. */
+export function submitWith(button, ...fields) {
+  for (const field of fields) {
+    field.addEventListener("keydown", (event) => event.key === "Enter" && button.click());
+    // Typing is no reason to render the card again.
+    field.addEventListener("input", (event) => event.stopPropagation());
+  }
 }
 
 /** A plain link could not carry the key, so the file is fetched and then handed to the browser. */

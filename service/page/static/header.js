@@ -1,9 +1,11 @@
-// A session's name, its flags, its buttons and the choice of output.
+// A session's name, its health, its flags, its buttons and the choice of output.
 
-import { action, download } from "./actions.js";
+import { WRITES, action, download } from "./actions.js";
+import { ago } from "./clock.js";
 import { fill, h } from "./dom.js";
-import { number, plural } from "./format.js";
-import { linkTo } from "./links.js";
+import { duration, plural } from "./format.js";
+import { findings, stateBadge } from "./health.js";
+import { linkWith } from "./links.js";
 
 function flags(diagnostics) {
   const { warming_up, resting, drift, poorly_excited, out_of_range, under_feedback, dropped, outputs } = diagnostics;
@@ -11,8 +13,7 @@ function flags(diagnostics) {
   const lamp = (text, lit, tone, meaning, names = []) => {
     const named = names.length > 3 ? plural(names.length, "signal") : names.join(", ");
     const title = [meaning, ...names].join("\n");
-    const state = lit ? { class: `lit ${tone}` } : { "aria-hidden": "true" };
-    return h("li", { ...state, title }, text, named && `: ${named}`);
+    return lit && h("li", { class: `lit ${tone}`, title }, text, named && `: ${named}`);
   };
   return [
     lamp("Warming up", warming_up, "warn", "Too few samples, or too few since a break, to trust the model."),
@@ -27,58 +28,50 @@ function flags(diagnostics) {
   ];
 }
 
-/** Returns a function that describes how fast samples arrive. */
-function pace(view) {
-  const opened = { at: Date.now(), offset: view.session.next_offset };
-  let arrivals = [];
-  return () => {
-    const now = { at: Date.now(), offset: view.session.next_offset };
-    if (now.offset !== (arrivals.at(-1) ?? opened).offset) arrivals = [...arrivals.slice(-9), now];
-    if (!arrivals.length) return null;
-    const [first, last] = [arrivals[0], arrivals.at(-1)];
-    const rate = (last.offset - first.offset) / ((last.at - first.at) / 1_000);
-    const flowing = now.at - last.at < 5_000 && rate >= 0.5;
-    return flowing ? `${number(rate, 2)} a second` : `the latest came at ${new Date(last.at).toLocaleString()}`;
-  };
-}
-
 export function header(view) {
   const { id, inputs, outputs, model, sample_time } = view.session;
+  const state = h("span");
   const facts = h("p", { class: "muted" });
   const lamps = h("ul", { class: "flags", "aria-label": "Flags" });
+  const needs = h("div", { class: "needs", role: "group", "aria-label": "Needs attention" });
   const tabs = h("div", { class: "tabs", role: "group", "aria-label": "Output", hidden: outputs.length === 1 });
   const warning = h("p", { class: "warning bad", role: "alert" });
-  const arriving = pace(view);
-  const freeze = action("", async () => {
+
+  async function toggle() {
     const learning = !view.session.learning;
     view.session = await view.call("", { method: "PATCH", body: { learning } });
     render();
     view.invalidate();
     return learning ? "Learning again." : "Frozen. The model goes on predicting, and learns nothing.";
-  });
-
-  function render() {
-    const parts = [
-      model.kind,
-      `${plural(inputs.length, "input")}, ${plural(outputs.length, "output")}`,
-      sample_time && `period ${number(sample_time)} s`,
-      plural(view.session.next_offset, "sample"),
-      arriving(),
-    ];
-    fill(facts, parts.filter(Boolean).join(" · "));
-    fill(warning, view.session.warning);
-    fill(freeze, view.session.learning ? "Freeze" : "Unfreeze");
-    fill(
-      tabs,
-      outputs.map((name) => h("a", { href: linkTo(id, name), "aria-current": name === view.output && "true" }, name)),
-    );
-    if (view.diagnostics) fill(lamps, flags(view.diagnostics));
   }
 
+  function render() {
+    const { session, diagnostics } = view;
+    const parts = [
+      model.kind !== "auto" && model.kind,
+      `${plural(inputs.length, "input")}, ${plural(outputs.length, "output")}`,
+      plural(session.next_offset, "sample") + (sample_time ? `, every ${duration(sample_time)}` : ""),
+    ];
+    const came = diagnostics?.last_data && [" · data last came ", ago(diagnostics.last_data, true)];
+    fill(facts, parts.filter(Boolean).join(" · "), came);
+    fill(warning, session.warning);
+    fill(freeze, session.learning ? "Freeze" : "Unfreeze");
+    const link = (name) => ({ href: linkWith({ output: name }), "aria-current": name === view.output && "true" });
+    fill(
+      tabs,
+      outputs.map((name) => h("a", link(name), name)),
+    );
+    if (!diagnostics) return;
+    fill(state, stateBadge(diagnostics.health));
+    fill(needs, findings(diagnostics.health));
+    fill(lamps, flags(diagnostics));
+  }
+
+  const freeze = action("", toggle, WRITES);
   const timer = setInterval(render, 2_000);
   view.signal.addEventListener("abort", () => clearInterval(timer));
   view.addEventListener("change", render);
   render();
   const buttons = h("div", { class: "controls" }, freeze, download("Download CSV", view, "/samples.csv", `${id}.csv`));
-  return h("header", {}, h("h1", {}, id), lamps, buttons, facts, warning, tabs);
+  return h("header", {}, h("h1", {}, id), state, lamps, buttons, facts, warning, needs, tabs);
 }

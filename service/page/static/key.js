@@ -14,22 +14,19 @@ export function askForKey(reason) {
     const dialog = document.querySelector("#key-dialog");
     const form = dialog.querySelector("form");
     dialog.querySelector("#key-reason").textContent = reason;
-    form.onsubmit = () => {
-      sessionStorage.setItem(ITEM, form.querySelector("input").value.trim());
-      document.querySelector("#change-key").hidden = false;
-    };
+    form.onsubmit = () => sessionStorage.setItem(ITEM, form.querySelector("input").value.trim());
     dialog.onclose = () => {
       form.reset();
       asking = null;
       resolve();
+      dispatchEvent(new Event("keychange"));
     };
     dialog.showModal();
   });
   return asking;
 }
 
-export function offerKeyChange() {
-  const button = document.querySelector("#change-key");
-  button.hidden = !authorization().Authorization;
-  button.onclick = () => askForKey("Enter another key.");
+export function signOut() {
+  sessionStorage.removeItem(ITEM);
+  location.reload();
 }

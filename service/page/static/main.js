@@ -1,31 +1,30 @@
-// Shows what the address names: `#session=ID&output=NAME`.
+// Shows what the address names: the fleet, a session, or the form for a file.
 
-import { offerKeyChange } from "./key.js";
-import { addressed, linkTo } from "./links.js";
+import { showFleet } from "./fleet.js";
+import { addressed } from "./links.js";
+import { showBar } from "./bar.js";
 import { showSession } from "./session.js";
-import { listSessions } from "./sessions.js";
-import { welcome } from "./welcome.js";
+import { acceptDrops, showUpload } from "./upload.js";
 
 const main = document.querySelector("main");
-let shown = null;
+let shown = {};
 
 function route() {
-  const { session: id, output } = addressed();
-  if (id && id === shown?.id) return shown.choose(output);
-  shown?.close();
+  const { session, add } = addressed();
+  const [title, show] = session
+    ? [session, showSession]
+    : add
+      ? ["Add a file", showUpload]
+      : ["All sessions", showFleet];
+  if (title === shown.title) return shown.update?.();
+  shown.close?.();
   main.replaceChildren();
-  document.title = id ? `${id} · livesysid` : "livesysid";
-  shown = id ? showSession(main, id, output) : null;
-  refreshList();
+  scrollTo(0, 0);
+  document.title = `${title} · livesysid`;
+  shown = { title, ...show(main, session) };
 }
 
-function openFirst(first) {
-  if (addressed().session) return;
-  if (first) location.replace(linkTo(first.id));
-  else if (!main.hasChildNodes()) main.append(welcome());
-}
-
-const refreshList = listSessions(openFirst);
-offerKeyChange();
+showBar();
+acceptDrops();
 addEventListener("hashchange", route);
 route();

@@ -1,6 +1,8 @@
 // Plotly, in the page's colours.
 
 import { h } from "./dom.js";
+import { digitsFor, shortened } from "./format.js";
+import { extent } from "./tail.js";
 
 const CONFIG = {
   displaylogo: false,
@@ -18,9 +20,12 @@ export const seriesName = (n) => `series-${n % SERIES}`;
 /** Plotly reads tags and entities in every label. Each signal's name goes through this first. */
 export const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+/** An axis's title can run no further than a small plot is high. */
+const LONGEST_TITLE = 40;
+
 export function axis(title, options = {}) {
   return {
-    title: { text: literal(title), standoff: 6, font: { size: 11 } },
+    title: { text: literal(shortened(title, LONGEST_TITLE)), standoff: 6, font: { size: 11 } },
     gridcolor: colour("grid"),
     zerolinecolor: colour("border"),
     exponentformat: "e",
@@ -29,6 +34,13 @@ export function axis(title, options = {}) {
     automargin: true,
     ...options,
   };
+}
+
+/** Options for an axis that shows these values distinctly, however far from zero they lie. */
+export function fitting(values) {
+  const { low, high } = extent(values) ?? { low: 0, high: 0 };
+  const digits = digitsFor(Math.max(-low, high), high - low, 4);
+  return { hoverformat: `,.${digits}~g`, ...(digits > 7 && { tickformat: `,.${digits}~g` }) };
 }
 
 export function line(name, x, y, tint, style = {}) {
@@ -55,7 +67,7 @@ export function canvas(signal) {
   return element;
 }
 
-export async function draw(element, traces, layout) {
+export async function draw(element, traces, layout, config = {}) {
   // A reply can arrive after the user has left for another session.
   if (!element.isConnected) return;
   const common = {
@@ -71,5 +83,5 @@ export async function draw(element, traces, layout) {
     hoverlabel: { namelength: -1, bordercolor: colour("border"), font: { color: colour("text") } },
     uirevision: true,
   };
-  await Plotly.react(element, traces, { ...common, ...layout }, CONFIG);
+  await Plotly.react(element, traces, { ...common, ...layout }, { ...CONFIG, ...config });
 }

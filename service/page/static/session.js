@@ -4,6 +4,7 @@ import { Problem, call } from "./api.js";
 import { CARDS } from "./cards/index.js";
 import { fill, h } from "./dom.js";
 import { header } from "./header.js";
+import { addressed, linkWith } from "./links.js";
 import { poll } from "./poll.js";
 import { View, pathOf } from "./view.js";
 
@@ -15,22 +16,37 @@ function trouble(id, problem) {
   return h("section", { class: "card message" }, h("h1", {}, title), h("p", {}, text));
 }
 
-export function showSession(main, id, output) {
+/** The tabs' links, and their cards. A card on a hidden tab fetches nothing. */
+function tabbed(view) {
+  const names = [...new Set(CARDS.map(([tab]) => tab))];
+  const links = h("div", { class: "pages", role: "group", "aria-label": "Tabs" });
+  const cardsOn = (name) => CARDS.filter(([tab]) => tab === name).map(([, card]) => card(view));
+  const panels = names.map((name) => h("div", { class: "cards" }, cardsOn(name)));
+
+  function render() {
+    const current = Math.max(0, names.indexOf(addressed().tab));
+    const link = (name, n) => ({ href: linkWith({ tab: n ? name : null }), "aria-current": n === current && "page" });
+    fill(
+      links,
+      names.map((name, n) => h("a", link(name, n), name)),
+    );
+    panels.forEach((panel, n) => (panel.hidden = n !== current));
+  }
+
+  view.addEventListener("change", render);
+  render();
+  return [links, ...panels];
+}
+
+export function showSession(main, id) {
   const closer = new AbortController();
   let view = null;
 
   function open(session) {
     view?.close();
-    view = new View(session, output);
+    view = new View(session, addressed().output);
     view.addEventListener("stale", refresh);
-    main.replaceChildren(
-      header(view),
-      h(
-        "div",
-        { class: "cards" },
-        CARDS.map(([, card]) => card(view)),
-      ),
-    );
+    main.replaceChildren(header(view), ...tabbed(view));
   }
 
   async function follow() {
@@ -50,14 +66,10 @@ export function showSession(main, id, output) {
   }
 
   const refresh = poll(follow, 1_000, closer.signal);
-  const darkness = matchMedia("(prefers-color-scheme: dark)");
-  darkness.addEventListener("change", () => view?.choose(output), { signal: closer.signal });
+  const update = () => view?.choose(addressed().output);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", update, { signal: closer.signal });
   return {
-    id,
-    choose(name) {
-      output = name;
-      view?.choose(name);
-    },
+    update,
     close() {
       closer.abort();
       view?.close();

@@ -1,10 +1,10 @@
 // What the cards of one session share. It fires "change" when there is news, and "stale" when a card has made some.
 
-import { call } from "./api.js";
+import { Problem, call } from "./api.js";
 import { newest } from "./tail.js";
 
-/** Enough samples to know each input's usual range. */
-const LEAST_TAIL = 1_000;
+/** Samples that are kept at hand. */
+const TAIL = 1_000;
 
 /** In milliseconds: how often a session that gets no samples is checked for other changes. */
 const IDLE_CHECK = 5_000;
@@ -15,7 +15,7 @@ export class View extends EventTarget {
   #closer = new AbortController();
   #fetched = null;
   #checked = 0;
-  #size = LEAST_TAIL;
+  #kept = new Map();
   signal = this.#closer.signal;
   diagnostics = null;
   tail = null;
@@ -37,10 +37,29 @@ export class View extends EventTarget {
     this.#changed(true);
   }
 
-  /** Keeps at least this many samples in `tail`. */
-  keep(size) {
-    this.#size = Math.max(size, LEAST_TAIL);
-    this.invalidate();
+  /** The reply to a GET that cards share. It is fetched again once there is news and it is `life` milliseconds old. */
+  shared(path, query = {}, life = 2_500) {
+    const key = JSON.stringify([path, query]);
+    let kept = this.#kept.get(key);
+    if (!kept || (kept.state !== this.#fetched && performance.now() > kept.until)) {
+      kept = { state: this.#fetched, until: performance.now() + life, reply: this.call(path, { query }) };
+      kept.reply.catch(() => this.#kept.delete(key));
+      this.#kept.set(key, kept);
+    } else if (kept.state !== this.#fetched) {
+      // The news may be the last, so the cards must come back for it.
+      kept.timer ??= setTimeout(() => this.#changed(false), kept.until - performance.now() + 10);
+    }
+    return kept.reply;
+  }
+
+  /** The process model's paths, or none if this kind of model has none. */
+  async paths() {
+    try {
+      return (await this.shared("/process")).paths;
+    } catch (error) {
+      if (!(error instanceof Problem) || error.unavailable) throw error;
+      return [];
+    }
   }
 
   /** Has everything fetched and drawn again at once. */
@@ -56,12 +75,13 @@ export class View extends EventTarget {
     const diagnostics = await this.call("/diagnostics");
     this.#checked = performance.now();
     // The offset alone would miss a late measurement, and a retrain or a restore from elsewhere.
-    const { learning, updates, skipped, parameter_norm } = diagnostics;
-    const state = [session.next_offset, learning, updates, skipped, parameter_norm, this.#size].join();
+    const { learning, updates, skipped, parameter_norm, health, last_data } = diagnostics;
+    const state = JSON.stringify([session.next_offset, learning, updates, skipped, parameter_norm, health, last_data]);
     if (state === this.#fetched) return;
-    this.tail = await newest(this, this.tail, this.#size);
-    this.diagnostics = diagnostics;
     const urgent = this.#fetched === null;
+    this.tail = await newest(this, urgent ? null : this.tail, TAIL);
+    this.diagnostics = diagnostics;
+    if (urgent) this.#kept.clear();
     this.#fetched = state;
     this.#changed(urgent);
   }

@@ -1,39 +1,40 @@
 // What if the inputs moved now: the forecast with its band, beside the one for holding them.
 
 import { entered, fill, h, labelled } from "../dom.js";
-import { number, roundUp } from "../format.js";
-import { axis, canvas, colour, draw, line, readings } from "../plot.js";
-import { between, extent, offsets } from "../tail.js";
-import { ahead, caveats, horizonField, valueField } from "./ahead.js";
+import { roundUp, typed } from "../format.js";
+import { axis, canvas, colour, draw, fitting, line, readings } from "../plot.js";
+import { between, offsets } from "../tail.js";
+import { ahead, badHorizon, caveats, horizonField, horizonOf, inputRanges, timeUnit, valueField } from "./ahead.js";
 import { NO_SAMPLES, card, touch } from "./card.js";
 
-const HORIZON = 50;
+/** Samples of the past that are shown, at least and at most. */
+const PAST = [20, 1_000];
 
-/** A slider over the input's recent range, and a field for any value. Left empty, the input is held. */
+/** A slider over the input's whole range, and a field for any value. Left empty, the input is held. */
 function setting(name) {
   const field = valueField(name);
   const slider = h("input", { type: "range", "aria-label": `${name}, slider` });
-  slider.oninput = () => (field.value = slider.value);
+  slider.oninput = () => (field.value = slider.valueAsNumber);
 
-  function follow(column) {
-    const seen = extent(column);
-    field.placeholder = seen ? number(seen.last, 5) : "held";
-    slider.disabled = !seen || seen.low === seen.high;
+  function follow(seen) {
+    field.placeholder = seen ? typed(seen.last, seen.high - seen.low) : "held";
+    slider.disabled = !seen;
     if (slider.disabled || slider.matches(":active")) return;
-    const step = roundUp((seen.high - seen.low) / 200);
-    const [min, max] = [Math.floor(seen.low / step), Math.ceil(seen.high / step)].map((n) =>
-      (n * step).toPrecision(12),
-    );
+    // An input that has never moved can still be tried on either side.
+    const margin = seen.low === seen.high ? Math.abs(seen.low) / 10 || 1 : 0;
+    const [low, high] = [seen.low - margin, seen.high + margin];
+    const step = roundUp((high - low) / 200);
+    const [min, max] = [Math.floor(low / step), Math.ceil(high / step)].map((n) => (n * step).toPrecision(15));
     Object.assign(slider, { min, max, step, value: entered(field) ?? seen.last });
   }
 
-  return { name, field, follow, row: [h("span", { title: name }, name), slider, field] };
+  return { name, field, follow, row: [h("span", {}, name), slider, field] };
 }
 
-function traces(output, past, reply) {
+function traces(output, past, reply, step) {
   const [path, holding] = reply.candidates;
-  const before = offsets(past).map((offset) => offset - reply.next_offset);
-  const x = path.y[output].map((_, n) => n);
+  const before = offsets(past).map((offset) => (offset - reply.next_offset) * step);
+  const x = path.y[output].map((_, n) => n * step);
   const edge = (name, y) => ({ ...line(name, x, y[output], "band", { width: 0 }), legendgroup: "band" });
   const measured = readings("measured", before, past.y[output], "measured", { width: 2.5 });
   return [
@@ -48,7 +49,7 @@ function traces(output, past, reply) {
 
 export function forecast(view) {
   const plot = canvas(view.signal);
-  const steps = horizonField(HORIZON);
+  const steps = horizonField();
   const settings = view.session.inputs.map(setting);
   const warnings = h("span");
   const hold = h("button", { disabled: true }, "Hold all");
@@ -59,15 +60,25 @@ export function forecast(view) {
 
   async function render() {
     if (!view.session.next_offset) return NO_SAMPLES;
-    for (const { name, follow } of settings) follow(view.tail.u[name]);
+    if (badHorizon(steps)) return badHorizon(steps);
+    const ranges = await inputRanges(view);
+    for (const { name, follow } of settings) follow(ranges.get(name));
     const moves = new Map(settings.map(({ name, field }) => [name, entered(field)]).filter(([, to]) => to !== null));
     hold.disabled = !moves.size;
-    const horizon = entered(steps) ?? HORIZON;
+    const horizon = await horizonOf(view, steps, view.session.inputs);
     const reply = await ahead(view, moves.size ? [moves, new Map()] : [moves], horizon);
-    const past = await between(view, reply.next_offset - Math.max(horizon, HORIZON), reply.next_offset);
-    fill(warnings, caveats(reply));
-    const layout = { xaxis: axis("samples from now"), yaxis: axis(view.output, { zeroline: false }) };
-    await draw(plot, traces(view.output, past, reply), { ...layout, uirevision: `${horizon} ${view.output}` });
+    const back = Math.min(Math.max(Math.round(horizon / 2), PAST[0]), PAST[1]);
+    const past = await between(view, reply.next_offset - back, reply.next_offset);
+    const wrong = settings.find(({ field }) => !field.validity.valid);
+    fill(
+      warnings,
+      caveats(reply),
+      wrong && h("span", { class: "badge bad" }, `${wrong.name} is no number, so it is held`),
+    );
+    const [unit, step] = timeUnit(view, horizon);
+    const drawn = traces(view.output, past, reply, step);
+    const yaxis = axis(view.output, { zeroline: false, ...fitting(drawn.flatMap(({ y }) => y)) });
+    await draw(plot, drawn, { xaxis: axis(`${unit} from now`), yaxis, uirevision: `${horizon} ${view.output}` });
   }
 
   const controls = [warnings, labelled("Steps", steps), settings.length > 0 && hold];

@@ -2,7 +2,11 @@
 
 import { accuracy } from "./accuracy.js";
 import { committee } from "./committee.js";
+import { counters } from "./counters.js";
+import { events } from "./events.js";
 import { forecast } from "./forecast.js";
+import { lab } from "./lab.js";
+import { process } from "./process.js";
 import { residuals } from "./residuals.js";
 import { rules } from "./rules.js";
 import { snapshots } from "./snapshots.js";
@@ -11,12 +15,16 @@ import { trend } from "./trend.js";
 
 /** A card is a function from the session's `View` to an element, which `card` in card.js makes. */
 export const CARDS = [
+  ["Plant", process],
   ["Plant", trend],
   ["Plant", accuracy],
+  ["Plant", events],
+  ["Plant", lab],
   ["What if", forecast],
   ["What if", stepResponse],
   ["Model", rules],
   ["Model", committee],
   ["Model", residuals],
+  ["Model", counters],
   ["Snapshots", snapshots],
 ];

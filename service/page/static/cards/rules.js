@@ -15,10 +15,14 @@ function sentence(rule, n) {
   return h("details", { ontoggle: ({ target }) => touch(target) }, h("summary", {}, number, halves));
 }
 
-/** The member to show first: the heaviest that has curves to draw. */
-function mostTelling(members) {
-  const rank = (rules) => rules[0].weight + 2 * rules.some((rule) => rule.premise.length);
-  return [...members].sort(([, a], [, b]) => rank(b) - rank(a))[0][0];
+/** Letters in a rule that can still be taken in at a glance. */
+const READABLE = 300;
+
+/** A rule of the block to show first: a short one, then one with curves over the plant's own signals, then a heavy one. */
+function mostTelling(rules) {
+  const rank = ({ text, premise, weight }) =>
+    weight + 2 * premise.some(({ input }) => input.includes("@")) - 8 * Math.log(Math.max(1, text.length / READABLE));
+  return rules.reduce((best, rule) => (rank(rule) > rank(best) ? rule : best));
 }
 
 function panelGroups(inputs) {
@@ -38,16 +42,18 @@ export function rules(view) {
     if (!view.session.next_offset) return NO_SAMPLES;
     const { output, revision } = view;
     if (fetched.revision !== revision) fetched = { revision, ...(await view.call("/rules", { query: { output } })) };
+    if (!fetched.rules.length) return "This model has no rules.";
     const members = Map.groupBy(fetched.rules, (rule) => rule.member);
     offer(
       member,
       [...members].map(([name, [{ weight }]]) => [name, `${name} (${percent(weight)})`]),
-      mostTelling(members),
+      mostTelling(fetched.rules).member,
     );
     const blocks = Map.groupBy(members.get(member.value), (rule) => rule.block);
     offer(
       block,
       [...blocks].map(([name, all]) => [name, `${name} (${plural(all.length, "rule")})`]),
+      mostTelling(members.get(member.value)).block,
     );
     const shown = blocks.get(block.value);
     offer(panels, panelGroups(shown[0].premise.length));

@@ -1,6 +1,7 @@
 // Saving the model, and rolling it back.
 
-import { action, download } from "../actions.js";
+import { WRITES, action, download, submitWith } from "../actions.js";
+import { localTime } from "../clock.js";
 import { fill, h, table } from "../dom.js";
 import { count } from "../format.js";
 import { card, touch } from "./card.js";
@@ -8,15 +9,15 @@ import { card, touch } from "./card.js";
 export function snapshots(view) {
   const body = h("div", { class: "scroll" });
   const label = h("input", { placeholder: "Label (optional)", "aria-label": "Label", maxlength: 200 });
-  const save = action("Save snapshot", async () => {
+  const save = action("Save snapshot", keep);
+  submitWith(save, label);
+
+  async function keep() {
     const saved = await view.call("/snapshots", { method: "POST", body: { label: label.value.trim() || null } });
     label.value = "";
     touch(body);
     return `Saved snapshot ${saved.id}.`;
-  });
-  label.onkeydown = (event) => event.key === "Enter" && save.click();
-  // Typing a label is no reason to fetch the list.
-  label.oninput = (event) => event.stopPropagation();
+  }
 
   function row({ id, label, automatic, created, next_offset }) {
     const path = `/snapshots/${id}`;
@@ -38,18 +39,12 @@ export function snapshots(view) {
     }
 
     const buttons = [
-      action("Restore", restore, own),
+      action("Restore", restore, { ...own, ...WRITES }),
       download("Download", view, path, `${view.session.id}-${id}.json`, own),
-      !automatic && action("Delete", remove, own),
+      !automatic && action("Delete", remove, { ...own, ...WRITES }),
     ];
     const name = label ?? h("span", { class: "muted" }, automatic ? "automatic" : "no label");
-    return [
-      id,
-      name,
-      new Date(created).toLocaleString(),
-      count(next_offset),
-      h("span", { class: "controls" }, buttons),
-    ];
+    return [id, name, localTime(created), count(next_offset), h("span", { class: "controls" }, buttons)];
   }
 
   async function render() {
@@ -58,6 +53,6 @@ export function snapshots(view) {
     fill(body, newestFirst.length ? table(["Id", "Label", "Saved", "At sample", ""], newestFirst.map(row)) : none);
   }
 
-  const controls = [label, save];
+  const controls = h("span", { class: "controls writes" }, label, save);
   return card(view, { name: "snapshots", title: "Snapshots", controls, body, render, every: 5_000, always: true });
 }

@@ -1,30 +1,17 @@
 // The response to a step up and a step down from the present point, with the gains and the largest pole there.
 
-import { Problem } from "../api.js";
 import { entered, fill, h, labelled, offer, table } from "../dom.js";
-import { nearOne, number, roundUp } from "../format.js";
+import { nearOne, number, roundUp, shortened } from "../format.js";
 import { axis, canvas, draw, line } from "../plot.js";
-import { extent } from "../tail.js";
-import { ahead, caveats, horizonField, valueField } from "./ahead.js";
+import { ahead, badHorizon, caveats, horizonField, horizonOf, inputRanges, linearized } from "./ahead.js";
+import { modulus, timeUnit, valueField } from "./ahead.js";
 import { NO_SAMPLES, card } from "./card.js";
 
 const RISEN = 1 - 1 / Math.E;
-/** The steps to show of a response that may never settle. */
-const UNSETTLED = 100;
-
-const modulus = (pole) => Math.hypot(pole.real, pole.imag);
-
-/** Steps enough for the dead time to pass and the slowest pole to decay. */
-function settling({ states, poles: [largest], stable }, input) {
-  if (!stable) return UNSETTLED;
-  const lags = states.filter((state) => state.startsWith(`${input}@`)).length;
-  const decay = largest ? -4 / Math.log(modulus(largest)) : 0;
-  return roundUp(Math.min(Math.max(lags + decay, 20), 1_000));
-}
 
 function gains(view, linear) {
   const { inputs } = view.session;
-  const text = (value) => (value === null ? "integrates" : number(value));
+  const text = (value) => (value === null ? "unknown, or it integrates" : number(value));
   const rows = inputs.map((name) => [name, h("strong", {}, text(linear.gain[view.output][name]))]);
   return table(["Input", ["Steady-state gain", "The output's final change for each unit of the input."]], rows);
 }
@@ -49,7 +36,7 @@ function riseTime(x, response, unit) {
 }
 
 export function stepResponse(view) {
-  const { inputs, sample_time } = view.session;
+  const { inputs } = view.session;
   const plot = canvas(view.signal);
   const choice = offer(
     h("select", { "aria-label": "Input" }),
@@ -61,30 +48,19 @@ export function stepResponse(view) {
   const gainTable = h("div", { class: "scroll" });
   choice.oninput = () => (size.value = "");
 
-  /** A model too large to linearise still has a step response. */
-  async function linearize() {
-    try {
-      const linear = await view.call("/linearize", { method: "POST", body: {} });
-      fill(gainTable, gains(view, linear));
-      return linear;
-    } catch (error) {
-      if (!(error instanceof Problem) || error.status !== 422) throw error;
-      fill(gainTable, h("p", { class: "muted" }, error.message));
-      return null;
-    }
-  }
-
   async function render() {
     if (!inputs.length) return "This session has no inputs to step.";
     if (!view.session.next_offset) return NO_SAMPLES;
+    if (badHorizon(steps)) return badHorizon(steps);
+    if (!size.validity.valid || entered(size) === 0) return "Size must be a number other than 0, or empty.";
     const [input, output] = [choice.value, view.output];
-    const linear = await linearize();
-    const seen = extent(view.tail.u[input]) ?? { low: 0, high: 0, last: 0 };
+    const { linear, reason } = await linearized(view);
+    fill(gainTable, linear ? gains(view, linear) : h("p", { class: "muted" }, reason));
+    const seen = (await inputRanges(view)).get(input) ?? { low: 0, high: 0, last: 0 };
     const from = linear?.u0[inputs.indexOf(input)] ?? seen.last;
     size.placeholder = roundUp((seen.high - seen.low || Math.abs(from) || 1) / 20);
-    steps.placeholder = linear ? settling(linear, input) : UNSETTLED;
     const by = Math.abs(entered(size) || size.placeholder);
-    const horizon = entered(steps) ?? Number(steps.placeholder);
+    const horizon = await horizonOf(view, steps, [input]);
     const reply = await ahead(
       view,
       [0, by, -by].map((move) => new Map([[input, from + move]])),
@@ -92,13 +68,13 @@ export function stepResponse(view) {
     );
     // Taking away the forecast for no step leaves the step's own effect, even while the plant is moving.
     const [base, up, down] = reply.candidates.map((path) => path.y[output]);
-    const x = base.map((_, n) => n * (sample_time ?? 1));
+    const [unit, step] = timeUnit(view, horizon);
+    const x = base.map((_, n) => n * step);
     const effect = (path) => path.map((value, n) => value - base[n]);
     const traces = [
-      line(`${input} + ${by}`, x, effect(up), "predicted", { width: 2 }),
-      line(`${input} − ${by}`, x, effect(down), "series-0", { width: 2 }),
+      line(`${shortened(input, 32)} + ${by}`, x, effect(up), "predicted", { width: 2 }),
+      line(`${shortened(input, 32)} − ${by}`, x, effect(down), "series-0", { width: 2 }),
     ];
-    const unit = sample_time ? "seconds" : "samples";
     fill(facts, riseTime(x, effect(up), unit), linear && stability(linear), caveats(reply));
     const xaxis = axis(`${unit} after the step`);
     await draw(plot, traces, { xaxis, yaxis: axis(`change in ${output}`), uirevision: [input, output, by].join() });

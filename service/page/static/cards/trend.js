@@ -1,157 +1,161 @@
-// Measured against predicted, the error and the inputs, in lanes on one time axis.
+// The whole history, or any part of it. The address holds the part: `start` and `stop`, or the `last` so many samples.
 
-import { h, labelled, offer } from "../dom.js";
-import { count, number } from "../format.js";
-import { axis, canvas, colour, draw, line, literal, readings, seriesName } from "../plot.js";
-import { between, extent, length, offsets, times } from "../tail.js";
+import { action, mistake, submitWith } from "../actions.js";
+import { OFFSETS } from "../clock.js";
+import { fill, h, labelled } from "../dom.js";
+import { count, plural } from "../format.js";
+import { addressed, go } from "../links.js";
+import { canvas, draw } from "../plot.js";
+import { NARROWEST, around, offsetAt, placed, present, readTime } from "../timeline.js";
 import { NO_SAMPLES, card, touch } from "./card.js";
+import { latestEvents } from "./events.js";
+import { figure } from "./lanes.js";
+import { stretches } from "./stretches.js";
 
-const SIZES = [100, 300, 1_000, 3_000, 10_000];
+const SPANS = { "10 min": 600, "1 hour": 3_600, "8 hours": 28_800, "1 day": 86_400, "1 week": 604_800 };
+const SIZES = [300, 3_000, 30_000];
 const FIRST_INPUTS = 3;
-const MOST_BREAKS = 50;
-/** In pixels. */
-const LANE = { output: 220, other: 60, gap: 26, margins: 64 };
+/** Samples about a time that was typed. */
+const AROUND = 300;
+/** `POINTS` in schema/summary.py. */
+const MOST_POINTS = 2_000;
 
-/** The samples' own times if all have one and they only go forward, and otherwise their offsets. */
-function abscissa(page) {
-  const t = times(page);
-  const dated = typeof t[0] === "string";
-  const x = dated ? t.map((each) => new Date(each)) : t;
-  if (!t.every((each, n) => each !== null && typeof each === typeof t[0] && (!n || x[n] > x[n - 1]))) {
-    return [offsets(page), axis("sample", { type: "linear", hoverformat: ",d", separatethousands: true })];
-  }
-  if (dated) return [x, axis("local time", { type: "date", hoverformat: "" })];
-  return [x, axis("t (s)", { type: "linear", hoverformat: ",.13~g", exponentformat: "none" })];
+const whole = (text) => (/^\d{1,15}$/.test(text ?? "") ? Number(text) : null);
+
+/** The windows on offer, as samples and their names. */
+function windows({ sample_time }) {
+  const spans = Object.entries(SPANS).map(([name, seconds]) => [Math.round(seconds / sample_time), `Last ${name}`]);
+  const usable = sample_time ? spans.filter(([samples]) => samples >= 3 * NARROWEST) : [];
+  return usable.length ? usable : SIZES.map((samples) => [samples, `Last ${count(samples)}`]);
 }
 
-/** A null input holds its last value. */
-function held(column) {
-  let last = null;
-  return column.map((value) => (last = value ?? last));
-}
-
-/** An axis centred on zero. In so low a lane, Plotly's own ticks would often be zero alone. */
-function symmetric(column) {
-  const { low, high } = extent(column) ?? { low: 0, high: 0 };
-  const largest = Math.max(-low, high) || 1;
-  const tickvals = [-1, 0, 1].map((sign) => sign * Number(largest.toPrecision(2)));
-  const reach = [-1.15 * largest, 1.15 * largest];
-  return {
-    tickvals,
-    ticktext: tickvals.map((each) => number(each)),
-    autorangeoptions: { include: reach },
-    zeroline: true,
-  };
-}
-
-/** Each lane's name, its traces, and any options for its axis. */
-function lanes(page, x, output, inputs) {
-  const [y, predicted] = [page.y[output], page.predicted[output]];
-  const error = y.map((value, n) => (value === null || predicted[n] === null ? null : value - predicted[n]));
-  const unlisted = (trace) => [{ ...trace, showlegend: false }];
-  return [
-    [output, [readings("measured", x, y, "measured", { width: 3.5 }), line("predicted", x, predicted, "predicted")]],
-    ["error: measured − predicted", unlisted(readings("error", x, error, "error", { width: 1 })), symmetric(error)],
-    ...inputs.map(([name, n]) => [name, unlisted(line(name, x, held(page.u[name]), seriesName(n), { shape: "hv" }))]),
-  ];
-}
-
-function figure(page, output, inputs, uirevision) {
-  const [x, xaxis] = abscissa(page);
-  const rows = lanes(page, x, output, inputs);
-  const inner = LANE.output + (rows.length - 1) * (LANE.other + LANE.gap);
-  const dotted = { color: colour("muted"), width: 1, dash: "dot" };
-  const breaks = page.restarts.slice(-MOST_BREAKS).map((offset) => x[offset - page.start]);
-  const layout = {
-    xaxis: { ...xaxis, anchor: `y${rows.length}`, uirevision },
-    legend: { orientation: "h", x: 0.5, xanchor: "center", y: 1, yanchor: "bottom" },
-    hoversubplots: "axis",
-    annotations: [],
-    shapes: breaks.map((at) => ({ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line: dotted })),
-  };
-  const traces = rows.flatMap(([name, lines, options], n) => {
-    const bottom = (rows.length - 1 - n) * (LANE.other + LANE.gap);
-    const domain = [bottom / inner, (bottom + (n ? LANE.other : LANE.output)) / inner];
-    const suffix = n ? n + 1 : "";
-    layout[`yaxis${suffix}`] = axis("", {
-      domain,
-      nticks: n ? 5 : 9,
-      zeroline: false,
-      ...options,
-      uirevision: `${uirevision} ${output} ${name}`,
-    });
-    const place = { xref: "paper", yref: "paper", x: 0, y: domain[1], xanchor: "left", yanchor: "bottom" };
-    layout.annotations.push({ text: literal(name), showarrow: false, font: { color: colour("text") }, ...place });
-    return lines.map((trace) => ({ ...trace, yaxis: `y${suffix}` }));
-  });
-  return { traces, layout, height: inner + LANE.margins };
+/** The offsets that the address asks for, within those that are stored. */
+function asked({ first_offset, next_offset }) {
+  const [start, stop, last] = ["start", "stop", "last"].map((name) => whole(addressed()[name]));
+  const paused = start !== null && stop > start;
+  const end = paused ? Math.min(Math.max(stop, first_offset + 1), next_offset) : next_offset;
+  const begin = paused ? Math.min(start, end - 1) : last ? end - last : 0;
+  return { start: Math.max(begin, first_offset), stop: end, paused, last };
 }
 
 export function trend(view) {
   const plot = canvas(view.signal);
-  const size = offer(
-    h("select"),
-    SIZES.map((each) => [each, count(each)]),
-    300,
+  const choices = windows(view.session);
+  const size = h(
+    "select",
+    { "aria-label": "Window", onchange: () => go({ last: size.value, start: null, stop: null, pin: null }) },
+    h("option", { value: "" }, "Whole history"),
+    choices.map(([value, text]) => h("option", { value }, text)),
+    h("option", { value: "other", hidden: true }, "Zoomed"),
   );
-  const position = h("input", { type: "range", "aria-label": "Position in the history" });
-  const range = h("span", { class: "muted" });
-  const live = h("button", { onclick: () => pauseAt(end === null ? view.session.next_offset : null) });
+  const caption = h("p", { class: "muted caption" });
   const boxes = view.session.inputs.map((_, n) => h("input", { type: "checkbox", checked: n < FIRST_INPUTS }));
-  /** The offset after the last sample shown, or null to follow the newest. */
-  let end = null;
-  let shown = {};
-  let zoom = 1;
+  const target = h("input", { class: "time" });
+  const live = action("", () => {
+    const { start, stop, paused } = asked(view.session);
+    go(paused ? { start: null, stop: null, pin: null } : { start, stop });
+  });
+  const bad = stretches(view, () => shown, plot);
+  let shown = null;
   let listening = false;
 
-  function pauseAt(offset, keepZoom = false) {
-    end = offset;
-    if (!keepZoom) zoom += 1;
-    touch(plot);
+  /** A button that moves the window by a share of its size, and scales it. */
+  function mover(text, label, shift, scale) {
+    function onclick() {
+      const { start, stop } = asked(view.session);
+      go(around(view.session, (start + stop) / 2 + shift * (stop - start), scale * (stop - start)));
+    }
+    return h("button", { onclick, title: label, "aria-label": label }, text);
   }
 
-  /** A paused window is fetched once, however many samples arrive meanwhile. */
-  async function samples(last, wanted) {
-    const key = [last, wanted].join();
-    if (end === null || shown.key !== key) shown = { key, page: await between(view, last - wanted, last) };
-    return shown.page;
+  async function seek() {
+    const { clock, latest } = await present(view);
+    const { start, stop, paused } = asked(view.session);
+    const numbered = clock === OFFSETS || OFFSETS.parse(target.value) !== null;
+    // A time of day means one on the day that is shown.
+    const near = paused && shown?.places.timed ? Math.min(shown.places.last.at(-1) + 43_200, latest) : latest;
+    const wanted = readTime(target, numbered ? OFFSETS : clock, near);
+    const pin = numbered ? wanted : await offsetAt(view, wanted);
+    if (pin === null || pin < view.session.first_offset || pin >= view.session.next_offset)
+      throw mistake(`No stored sample is at ${target.value.trim()}. The newest is at ${clock.format(latest)}.`);
+    go({ ...around(view.session, pin, Math.min(stop - start, AROUND)), pin });
+  }
+
+  function listen() {
+    listening = true;
+    plot.on("plotly_relayout", (change) => {
+      if (!("xaxis.range[0]" in change)) return;
+      const [start, stop] = shown.places.covering(change["xaxis.range[0]"], change["xaxis.range[1]"]);
+      go(around(view.session, (start + stop) / 2, stop - start));
+      touch(plot);
+    });
+    plot.on("plotly_doubleclick", () => go({ start: null, stop: null, last: null, pin: null }));
+    plot.on("plotly_selected", (selection) => selection?.range && bad.select(selection.range.x));
+  }
+
+  function describe({ start, stop }, { width }, { timed, clock, first, last }) {
+    const times = timed ? `${clock.format(first[0])} to ${clock.format(last.at(-1))} · ` : "";
+    const detail = width > 1 ? ` · the extremes of each ${plural(width, "sample")}` : "";
+    fill(caption, `${times}samples ${count(start)} to ${count(stop - 1)}${detail} · drag to zoom`);
+    target.placeholder = clock.format(last.at(-1));
   }
 
   async function render() {
-    const { first_offset, next_offset, inputs } = view.session;
-    const wanted = Number(size.value);
-    const earliest = Math.min(next_offset, first_offset + wanted);
-    const last = Math.max(end ?? next_offset, earliest);
-    Object.assign(position, { min: earliest, max: next_offset, value: last, disabled: earliest === next_offset });
-    live.textContent = end === null ? "Pause" : "Go live";
-    live.className = end === null ? "" : "primary";
-    const page = await samples(last, wanted);
-    if (!length(page)) return NO_SAMPLES;
-    range.textContent = `samples ${count(page.start)} to ${count(page.start + length(page) - 1)}`;
-    const chosen = inputs.map((name, n) => [name, n]).filter(([, n]) => boxes[n].checked);
-    const { traces, layout, height } = figure(page, view.output, chosen, zoom);
+    const range = asked(view.session);
+    const { start, stop, paused, last } = range;
+    const known = !paused && (!last || choices.some(([samples]) => samples === last));
+    if (!size.matches(":focus") || paused) size.value = known ? (last ?? "") : "other";
+    fill(live, paused ? "Go live" : "Pause");
+    live.className = paused ? "primary" : "";
+    if (stop <= start) return NO_SAMPLES;
+    const { output } = view;
+    const chosen = view.session.inputs.map((name, n) => [name, n]).filter(([, n]) => boxes[n].checked);
+    const points = Math.min(Math.max(2 * plot.offsetWidth, 2 * AROUND), MOST_POINTS);
+    const query = { start, stop, points, signal: [output, ...chosen.map(([name]) => name)] };
+    const [summary, events, marks] = await Promise.all([
+      view.call("/summary", { query }),
+      latestEvents(view),
+      bad.marks(),
+    ]);
+    if (!summary.offset.length) return NO_SAMPLES;
+    // The picture must not move under a drag.
+    if (plot.matches(":active")) return void setTimeout(() => touch(plot), 200);
+    const places = placed(summary);
+    const pin = whole(addressed().pin) ?? -1;
+    const { traces, layout, height } = figure(
+      summary,
+      places,
+      output,
+      chosen,
+      { events, pin, ...marks },
+      plot.offsetWidth,
+    );
     plot.style.minHeight = `${height}px`;
-    await draw(plot, traces, layout);
-    if (!listening && plot.on) {
-      // What the user zooms into would otherwise scroll out of the window.
-      plot.on(
-        "plotly_relayout",
-        (change) => "xaxis.range[0]" in change && pauseAt(end ?? Number(position.value), true),
-      );
-      listening = true;
-    }
+    const dragging = { dragmode: bad.selecting() ? "select" : "zoom", selectdirection: "h", selections: [] };
+    await draw(plot, traces, { ...layout, ...dragging }, { displayModeBar: false, doubleClick: false });
+    shown = { summary, places, range };
+    describe(range, summary, places);
+    if (!listening && plot.on) listen();
   }
 
-  position.oninput = () => pauseAt(position.value === position.max ? null : position.valueAsNumber);
-  size.oninput = () => {
-    zoom += 1;
-    view.keep(Number(size.value));
-  };
-  const choices = boxes.map((box, n) => h("label", {}, box, view.session.inputs[n]));
-  const body = [
-    plot,
-    h("div", { class: "history" }, position, range),
-    boxes.length > 1 && h("div", { class: "choices", role: "group", "aria-label": "Inputs shown" }, choices),
+  const jump = action("Go", seek);
+  submitWith(jump, target);
+  size.oninput = (event) => event.stopPropagation();
+  const movers = [mover("‹", "Earlier", -0.5, 1), mover("−", "Zoom out", 0, 3), mover("+", "Zoom in", 0, 1 / 3)];
+  const controls = [
+    h("span", { class: "joined" }, labelled("Go to", target), jump),
+    h("span", { class: "joined" }, movers, mover("›", "Later", 0.5, 1)),
+    size,
+    live,
+    bad.button,
   ];
-  return card(view, { name: "trend", title: "Trend", controls: [labelled("Window", size), live], body, render });
+  const inputs = boxes.map((box, n) => h("label", {}, box, view.session.inputs[n]));
+  const body = [
+    bad.form,
+    plot,
+    caption,
+    boxes.length > 1 && h("div", { class: "choices", role: "group", "aria-label": "Inputs shown" }, inputs),
+    bad.list,
+  ];
+  return card(view, { name: "trend", title: "Trend", controls, body, render });
 }
