@@ -1,12 +1,14 @@
 import re
 from collections import defaultdict
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.conftest import fresh_database
 from tests.page.browser import CHROMIUM, chromium
+from tests.servers import Server
 
 expect.set_options(timeout=30_000)
 
@@ -29,7 +31,7 @@ def tolerated():
 @pytest.fixture
 def page(browser, tolerated):
     """Fails the test on a console error, an uncaught exception, or a request to a host other than the page's."""
-    context = browser.new_context(viewport={"width": 1400, "height": 2400})
+    context = browser.new_context(viewport={"width": 1400, "height": 2400}, timezone_id="Europe/Berlin")
     tab = context.new_page()
     errors, hosts = [], defaultdict(list)
     tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
@@ -43,6 +45,13 @@ def page(browser, tolerated):
     assert {host: urls for host, urls in hosts.items() if host not in (own, "")} == {}
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def each_server(request, tmp_path_factory):
+    """For a module whose tests depend on the database. It gives this as its `server`."""
+    with fresh_database(request.param, tmp_path_factory.mktemp("page")) as url, Server(url) as running:
+        yield running
+
+
 @pytest.fixture
 def api(server):
     with httpx.Client(base_url=server.url, timeout=120) as client:
@@ -52,10 +61,10 @@ def api(server):
 @pytest.fixture
 def session(request):
     """A session id of this test's own."""
-    return "page." + re.sub(r"\W+", "-", request.node.name.removeprefix("test_"))[-59:]
+    return "page." + re.sub(r"\W+", "-", request.node.name.removeprefix("test_"))[-59:].strip("-")
 
 
 @pytest.fixture
 def show(page, api, session):
-    """Opens the test's session."""
-    return lambda: page.goto(str(api.base_url.join(f"/#session={session}")))
+    """Opens the test's session, with any other fields of the address."""
+    return lambda **fields: page.goto(f"{api.base_url.join('/')}#{urlencode({'session': session, **fields})}")

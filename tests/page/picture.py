@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import httpx
+import numpy as np
 from PIL import Image
 
 from tests.page import plants
@@ -12,20 +13,20 @@ from tests.page.browser import chromium
 from tests.servers import Server
 
 PICTURE = Path(__file__).parents[2] / "docs" / "page.png"
+SAMPLES = 4_500
 
 
 def photograph(url):
     with httpx.Client(base_url=url, timeout=60) as api:
-        plants.create(api, "exchanger", *plants.exchanger(6_000), sample_time=5)
-        plants.create(api, "oven", *plants.first_order(1_500), model={"kind": "hfnn"})
+        u, y = plants.exchanger(SAMPLES)
+        t = 1_772_431_200 + 5 * np.arange(SAMPLES) + 1_500 * (np.arange(SAMPLES) >= 3_600)
+        plants.create(api, "exchanger", u, y, t.tolist(), sample_time=5)
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 1130}, color_scheme="light")
-        page.goto(f"{url}/#session=exchanger")
-        page.get_by_role("spinbutton", name="Steam valve (%)").fill("70")
-        page.get_by_text("inputs held").wait_for()
-        page.locator(".step .legend").wait_for()
-        page.locator("h1").click()
-        cards = page.locator(".step").bounding_box()
+        page = browser.new_page(viewport={"width": 1400, "height": 1200}, color_scheme="light", timezone_id="UTC")
+        page.goto(f"{url}/#session=exchanger&start=3000&stop={SAMPLES}")
+        page.locator(".path svg").first.wait_for()
+        page.get_by_text("drag to zoom").wait_for()
+        cards = page.locator(".trend").bounding_box()
         return page.screenshot(clip={"x": 0, "y": 0, "width": 1400, "height": cards["y"] + cards["height"] + 10})
 
 

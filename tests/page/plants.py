@@ -30,6 +30,13 @@ def exchanger(samples):
     return {"Steam valve (%)": valve.tolist(), "Feed (m³/h)": flow.tolist()}, {"Outlet (°C)": outlet.tolist()}
 
 
+def slow(samples):
+    """A gain of 2, and a time constant of 100 samples."""
+    rng = np.random.default_rng(1)
+    drive = steps(rng, samples, 20, 80, 250).round()
+    return {"heater": drive.tolist()}, {"temp": (lag(0.02 * drive, 0.99) + rng.normal(0, 0.1, samples)).tolist()}
+
+
 def wide(samples, inputs, outputs):
     rng = np.random.default_rng(0)
     u = {f"FIC-{n}.OP": steps(rng, samples, 0, 100, 3 + n % 5) for n in range(inputs)}
@@ -41,8 +48,8 @@ def post(api, session, u, y, **batch):
     api.post(f"/v1/sessions/{session}/samples", json={"u": u, "y": y, **batch}).raise_for_status()
 
 
-def create(api, session, u, y, **spec):
+def create(api, session, u, y, t=None, **spec):
     """Creates a session with these signals, and posts their samples if they have any."""
     api.post("/v1/sessions", json={"id": session, "inputs": list(u), "outputs": list(y), **spec}).raise_for_status()
     if any(y.values()):
-        post(api, session, u, y)
+        post(api, session, u, y, t=t)

@@ -16,5 +16,26 @@ def traces(page, title, once_shown):
     return dict(card(page, title).locator(".plot").evaluate(TRACES))
 
 
+def tab(page, name):
+    page.get_by_role("group", name="Tabs").get_by_role("link", name=name, exact=True).click()
+
+
+def drag(page, first, last):
+    """Across the trend, between two shares of its width."""
+    area = card(page, "Trend").locator(".nsewdrag").first
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    page.mouse.move(box["x"] + first * box["width"], box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + last * box["width"], box["y"] + 50, steps=4)
+    page.mouse.up()
+
+
+def marks(page, name):
+    """Where the trend's shapes of one name begin and end."""
+    shapes = card(page, "Trend").locator(".plot").evaluate("plot => plot.layout.shapes ?? []")
+    return [[shape["x0"], shape["x1"]] for shape in shapes if shape["name"] == name]
+
+
 def lit(page):
     return page.get_by_role("list", name="Flags").locator(".lit")

@@ -5,7 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from livesysid.schema import limits
+from livesysid.schema import limits, summary, uploads
+from tests.servers import Server
 
 
 @pytest.mark.parametrize("path", ["/", "/docs"])
@@ -28,14 +29,24 @@ def test_nothing_else_is_served(api, path):
     assert api.get(path).status_code == 404
 
 
-def test_the_page_looks_as_far_back_as_a_late_measurement_reaches(api):
+def test_the_page_knows_the_services_limits(api):
+    assert f"const MOST_POINTS = {summary.POINTS:_};" in api.get("/static/cards/trend.js").text
+    assert f"const LARGEST = {uploads.FILE_BYTES >> 20};" in api.get("/static/upload.js").text
+    options = re.findall(r"^  (\w+): \[", api.get("/static/reading.js").text, re.MULTILINE)
+    assert {*options, "time"} == set(uploads.ReadingOptions.model_fields)
     assert f"const LATE = {limits.LATE:_};" in api.get("/static/tail.js").text
 
 
-def test_the_api_reference_lists_the_routes_and_runs_one(page, server):
-    page.goto(f"{server.url}/docs")
-    route = page.locator(".opblock-get", has=page.locator('[data-path="/v1/sessions"]'))
-    route.locator(".opblock-summary-control").click()
-    route.get_by_role("button", name="Try it out").click()
-    route.get_by_role("button", name="Execute").click()
-    expect(route.locator(".live-responses-table")).to_contain_text('"sessions"')
+def test_the_api_reference_runs_from_the_top(page, tmp_path):
+    with Server(f"sqlite:///{tmp_path}/docs.db") as server:
+        page.goto(f"{server.url}/docs")
+        expect(page.locator(".opblock").first).to_be_visible()
+        routes = page.locator(".opblock").all()
+        for route in routes:
+            route.locator(".opblock-summary-control").click()
+            route.get_by_role("button", name="Try it out").click()
+            with page.expect_response(lambda response: response.request.resource_type == "fetch") as answered:
+                route.get_by_role("button", name="Execute").click()
+            assert answered.value.ok, (answered.value.url, answered.value.text())
+            route.locator(".opblock-summary-control").click()
+        assert len(routes) > 25

@@ -20,7 +20,7 @@ function row({ id, health, inputs, outputs, last_data, next_offset, learning }) 
   const more = health.findings.length - FINDINGS;
   const since =
     health.state === "attention" &&
-    h("small", {}, more > 0 && `And ${more} more. `, "It began ", ago(health.since), ".");
+    h("small", {}, more > 0 && `And ${more} more. `, "Noticed ", ago(health.since), ".");
   return [
     stateBadge(health),
     [

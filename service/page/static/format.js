@@ -24,7 +24,7 @@ export const typed = (value, spread) => String(Number(value.toPrecision(spread ?
 
 const UNITS = [
   ["days", 86_400, 3],
-  ["h", 3_600, 3],
+  ["hours", 3_600, 3],
   ["min", 60, 5],
   ["s", 1, 0.1],
   ["ms", 0.001, 0],

@@ -29,10 +29,10 @@ export const badge = ([text, tone], title) => h("span", { class: `badge ${tone}`
 export const stateBadge = ({ state }) => badge(STATES[state]);
 
 export const finding = ({ reason, message }) =>
-  h("p", {}, h("strong", { class: "bad" }, kindOf(reason)[0]), " ", message);
+  h("p", {}, h("strong", { class: "bad" }, `${kindOf(reason)[0]}:`), " ", message);
 
 export const findings = (health) =>
   health.findings.length > 0 && [
     health.findings.map(finding),
-    h("small", {}, "It began ", ago(health.since, true), "."),
+    h("small", {}, "Noticed ", ago(health.since, true), "."),
   ];

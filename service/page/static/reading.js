@@ -8,21 +8,21 @@ const SEPARATORS = { tab: "\t", space: " " };
 /** By the name of `livesysid push`'s option: its label, its choices or an example, and how its text is read. */
 const OPTIONS = {
   sample_time: ["Sample time", "seconds", (text) => (Number.isFinite(Number(text)) ? Number(text) : text)],
-  time_zone: ["Time zone", Intl.DateTimeFormat().resolvedOptions().timeZone],
+  time_zone: ["Time zone", `such as ${Intl.DateTimeFormat().resolvedOptions().timeZone}`],
   date_order: ["Date order", ["dmy", "mdy", "ymd"]],
   time_unit: ["Time unit", ["ns", "us", "ms", "s", "min", "h", "d", "excel"]],
-  time_format: ["Time format", "%d/%m/%Y %H:%M"],
-  missing: ["Missing", "-9999 Bad", words],
+  time_format: ["Time format", "such as %d/%m/%Y %H:%M"],
+  missing: ["Missing", "such as -9999 Bad", words],
   decimal: ["Decimal", [".", ","]],
   separator: ["Separator", "; or tab or space", (text) => SEPARATORS[text] ?? text],
-  encoding: ["Encoding", "cp1252"],
+  encoding: ["Encoding", "such as cp1252"],
   header: ["Header", "its line, or 0 for none", (text) => (/^\d+$/.test(text) ? Number(text) : text)],
   row_names: ["Row names", ["yes"], Boolean],
   sheet: ["Sheet", "a name or a number"],
   tag_column: ["Tag column", "a name or a number"],
   value_column: ["Value column", "a name or a number"],
   quality_column: ["Quality column", "a name, or none"],
-  good: ["Good", "192 Good", words],
+  good: ["Good", "such as 192 Good", words],
 };
 
 function field(example) {

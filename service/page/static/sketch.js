@@ -50,11 +50,12 @@ export function sketch({ title, x, y, lower = y, upper = y, unit = "", mark, lab
   const shown = across.ticks
     .filter((at) => !sparse || (left(at) > 15 && left(at) < 85))
     .filter((_, n) => !sparse || !(n % 2));
-  const xTicks = labels ?? shown.map((at) => h("span", { style: `left: ${left(at)}%` }, across.text(at)));
+  const label = (at) => (unit && at === shown.at(-1) ? `${across.text(at)} ${unit}` : across.text(at));
+  const xTicks = labels ?? shown.map((at) => h("span", { style: `left: ${left(at)}%` }, label(at)));
   return h(
     "figure",
     { class: "sketch" },
-    h("figcaption", {}, title, unit && ` (${unit})`),
+    h("figcaption", {}, title),
     h("div", { class: "up", style: `width: ${widest}ch` }, yTicks),
     drawing,
     h("div", { class: labels ? "ends" : "across" }, xTicks),

@@ -130,7 +130,7 @@ export function showUpload(main) {
     columns,
     h("div", { class: "form" }, others, labelled("Session id", id), start),
   );
-  const limits = `Text such as CSV, a workbook, Parquet or MATLAB, of up to ${LARGEST} MiB and 2,000,000 chosen values.`;
+  const limits = `CSV or other text, a workbook, Parquet or MATLAB, of up to ${LARGEST} MiB.`;
   const zone = h("label", { class: "drop" }, chosenName, h("span", { class: "muted" }, limits), chooser);
   const form = h("fieldset", { class: "stack" }, zone, choice, options.element);
   const section = h("section", { class: "card message upload" }, h("h1", {}, "Add a file"), form, status, trouble);

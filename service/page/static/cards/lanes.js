@@ -150,7 +150,7 @@ export function figure(summary, places, output, inputs, marks, pixels) {
     shapes: shapes(summary, places, { ...marks, events }, pixels),
     uirevision: null,
   };
-  Object.assign(layout.xaxis, { zeroline: false, unifiedhovertitle: { text: " " } });
+  Object.assign(layout.xaxis, { zeroline: false, ticklabelstandoff: 6, unifiedhovertitle: { text: " " } });
   const traces = rows.flatMap(([name, lines, options], n) => {
     const bottom = (rows.length - 1 - n) * (LANE.other + LANE.gap);
     const domain = [bottom / inner, (bottom + (n ? LANE.other : LANE.output)) / inner];

@@ -1,8 +1,7 @@
 // The process model: for each input and output, the step response with its band, its grade and its figures in words.
 
-import { localTime } from "../clock.js";
 import { fill, h } from "../dom.js";
-import { digitsFor, number, typed, unitFor } from "../format.js";
+import { count, digitsFor, number, typed, unitFor } from "../format.js";
 import { badge, kindOf } from "../health.js";
 import { sketch } from "../sketch.js";
 import { clockOf } from "../timeline.js";
@@ -23,15 +22,17 @@ const acts = (path) => ["good", "rough"].includes(path.grade) && path.step_respo
 const grade = (path) => badge(...GRADES[path.grade]);
 
 function figure(name, meaning, { value, lower, upper }, unit = "", size = 1) {
-  const text = (each) => number(each / size, Math.min(digitsFor(value, upper - lower, 2), 4) + (value ? 0 : 1));
+  const text = (each) => number(each / size, Math.min(digitsFor(value, upper - lower, 2), 4));
   const interval = h("small", {}, `${text(lower)} to ${text(upper)}`);
   return h("div", {}, h("dt", { title: meaning }, name), h("dd", {}, h("b", {}, number(value / size), unit), interval));
 }
 
 function figures({ gain, time_constant, dead_time, integrating }, timed) {
   const time = (name, meaning, estimate) => {
-    const [unit, size] = unitFor(estimate.value, timed);
-    return figure(name, meaning, estimate, ` ${unit}`, size);
+    // A dead time of next to nothing is none.
+    const value = estimate.value < estimate.upper / 100 ? 0 : estimate.value;
+    const [unit, size] = unitFor(value || estimate.upper, timed);
+    return figure(name, meaning, { ...estimate, value }, ` ${unit}`, size);
   };
   return h(
     "dl",
@@ -51,7 +52,7 @@ function sentence({ gain, integrating, settling_time, curve }, timed, now) {
   const [by, rising] = [number(Math.abs(gain.value)), gain.value > 0];
   const effect = integrating
     ? `keeps the output ${rising ? "rising" : "falling"} by ${by} a ${timed ? "second" : "sample"}`
-    : `${rising ? "raises" : "lowers"} the output by ${by}, within ${number(settling_time / size, 2)} ${unit}`;
+    : `${rising ? "raises" : "lowers"} the output by ${by}, within ${number(settling_time / size, 2)}\u00a0${unit}`;
   return `${curve ? `Near ${typed(now, curve.input.at(-1) - curve.input[0])}, one` : "One"} more unit ${effect}.`;
 }
 
@@ -70,7 +71,8 @@ function curveSketches({ curve, integrating }, mark) {
 
 function historySketch(points, clock) {
   const column = (name) => points.map((point) => point[name]);
-  const when = ({ t, time }) => h("span", {}, (clock && t !== null ? clock.format(t) : localTime(time)).slice(0, 16));
+  const text = ({ t, offset }) => (clock && t !== null ? clock.format(Math.round(t)).replace(/:\d\d$/, "") : `sample ${count(offset)}`);
+  const when = (point) => h("span", {}, text(point).replace(/ (?=\S+$)/, "\n"));
   const band = { y: column("value"), lower: column("lower"), upper: column("upper") };
   return sketch({
     title: "Gain over time",
@@ -113,16 +115,9 @@ function crowd(paths) {
 
 function row(output, paths, context) {
   const blank = paths.filter((path) => !acts(path));
-  const crowded = blank.length > MOST_BLANK;
-  const tiles = paths.filter((path) => !crowded || acts(path)).map((path) => tile(path, context));
-  const crowds = crowded && [...Map.groupBy(blank, (path) => path.grade).values()].map(crowd);
-  return h(
-    "div",
-    { class: "effects" },
-    h("h3", {}, "Effects on ", output),
-    h("div", { class: "paths" }, tiles),
-    crowds,
-  );
+  const tiles = (some) => some.length > 0 && h("div", { class: "paths" }, some.map((path) => tile(path, context)));
+  const rest = blank.length > MOST_BLANK ? [...Map.groupBy(blank, (path) => path.grade).values()].map(crowd) : tiles(blank);
+  return h("div", { class: "effects" }, h("h3", {}, "Effects on ", output), tiles(paths.filter(acts)), rest);
 }
 
 export function process(view) {

@@ -15,13 +15,12 @@ function sentence(rule, n) {
   return h("details", { ontoggle: ({ target }) => touch(target) }, h("summary", {}, number, halves));
 }
 
-/** Letters in a rule that can still be taken in at a glance. */
-const READABLE = 300;
-
-/** A rule of the block to show first: a short one, then one with curves over the plant's own signals, then a heavy one. */
+/** A rule of the block to show first: one in the plant's own signals, then one about the output, then the shortest. */
 function mostTelling(rules) {
-  const rank = ({ text, premise, weight }) =>
-    weight + 2 * premise.some(({ input }) => input.includes("@")) - 8 * Math.log(Math.max(1, text.length / READABLE));
+  function rank({ text, premise, consequent, concludes, output }) {
+    const names = [...premise.map(({ input }) => input), ...consequent.flatMap(({ factors }) => factors)];
+    return 2 * names.every((name) => name.includes("@")) + (concludes === output) + 1 / text.length;
+  }
   return rules.reduce((best, rule) => (rank(rule) > rank(best) ? rule : best));
 }
 
@@ -59,7 +58,7 @@ export function rules(view) {
     offer(panels, panelGroups(shown[0].premise.length));
     for (const select of selects) select.parentElement.hidden = select.length < 2;
     fill(list, shown.map(sentence));
-    const legend = "x@2 is x two samples ago. Click a rule to read all of it and pick out its curves.";
+    const legend = "x@2 is x two samples ago, and :change is its step from the sample before. Click a rule to read all of it.";
     fill(caption, `As of sample ${count(fetched.next_offset)}. ${legend}`);
     plot.hidden = !shown[0].premise.length;
     const picked = [...list.children].map((details) => details.open);
