@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, RootModel, Strict, Tag
 
 from livesysid.schema import limits
 from livesysid.schema.base import Flag, Message, Name
+from livesysid.schema.health import Counts, SessionHealth
 from livesysid.schema.snapshot import Snapshot
 from livesysid.schema.spec import Spec
 
@@ -48,7 +49,7 @@ class Session(Spec):
     """Set if damaged snapshots left the model other than it was. A restore or a retrain clears it."""
 
 
-class SessionSummary(Message):
+class SessionSummary(SessionHealth):
     id: str
     created: datetime
     inputs: list[str]
@@ -62,6 +63,8 @@ class SessionPage(Message):
     sessions: list[SessionSummary]
     next: str | None
     """Pass it as `after` for the next page. Null on the last."""
+    counts: Counts
+    """Of all sessions, whatever the query asked for."""
 
 
 class SessionChange(Message):

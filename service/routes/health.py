@@ -3,7 +3,7 @@
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from livesysid.schema.health import Health
+from livesysid.schema.health import Status
 from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import refusing
 from livesysid.service.routes.routing import Sessions
@@ -12,17 +12,17 @@ router = routing.router("operations", prefix="")
 
 
 @router.get("/healthz")
-async def get_health() -> Health:
+async def get_health() -> Status:
     """The process is up."""
-    return Health(status="ok")
+    return Status(status="ok")
 
 
 @router.get("/readyz", responses=refusing(503))
-async def get_readiness(registry: Sessions) -> Health:
+async def get_readiness(registry: Sessions) -> Status:
     """The database answers promptly too, and has its tables."""
     registry.backend.committer.check_ready()
     await registry.backend.database.check_ready()
-    return Health(status="ok")
+    return Status(status="ok")
 
 
 @router.get(
