@@ -1,6 +1,7 @@
 """The library's one class. It checks what users give it, and leaves the work to the rooms under it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from livesysid.core.insight.diagnostics import diagnostics
 from livesysid.core.insight.linearize import linearize
 from livesysid.core.insight.process import process_model
 from livesysid.core.insight.rules import rules
-from livesysid.core.jit import Floats
+from livesysid.core.insight.vitals import Vitals
+from livesysid.core.jit import Floats, Table
 from livesysid.core.runtime import snapshots
 from livesysid.core.runtime.anchor import adopt_process, process_state
 from livesysid.core.runtime.engine import NO_GAPS, Engine
@@ -29,6 +31,8 @@ from livesysid.schema.spec import ResolvedSpec, Spec
 History = tuple[Signals, Signals]
 QUICK = 1_200_000
 """Arithmetic steps that take about a millisecond."""
+WATCHED = 256
+"""Samples of a batch between calls to a watcher."""
 
 
 class Identifier:
@@ -37,6 +41,9 @@ class Identifier:
     Samples are columns by name, or arrays with a row for each sample; None and NaN are missing values. Results are
     arrays with a column for each output. No call may overlap one that changes the model.
     """
+
+    watcher: Callable[[float | None, bool], None] | None = None
+    """Is called as `learn` goes on, with the latest sample's time and whether more are to come."""
 
     def __init__(self, inputs: Sequence[str], outputs: Sequence[str], **options: Any) -> None:
         """The options are those of a session: `sample_time`, `lags`, `ranges`, `seed` and `model`."""
@@ -123,13 +130,28 @@ class Identifier:
             gaps, time = as_gaps(t, len(y), self.spec.sample_time, previous, self._engine.plan.depth)
         if restart:
             gaps = np.concatenate([[BREAK], gaps[1:]])
-        predicted = feed(self._engine, u, y, gaps)
+        predicted = feed(self._engine, u, y, gaps) if len(y) <= WATCHED else self._feed_watched(u, y, gaps, t)
         if predicted is None:
             check_size("u", u, self.spec.inputs)
             check_size("y", y, self.spec.outputs)
         assert predicted is not None
         if self.spec.sample_time is not None:
             clock["time"], clock["timed"] = time, t is not None
+        if self.watcher:
+            self.watcher(None if t is None else float(t[-1]), False)
+        return predicted
+
+    def _feed_watched(self, u: Floats, y: Floats, gaps: Table, t: Any) -> Floats | None:
+        if self.watcher is None:
+            return feed(self._engine, u, y, gaps)
+        check_size("u", u, self.spec.inputs)
+        check_size("y", y, self.spec.outputs)
+        predicted = np.empty(y.shape)
+        for start in range(0, len(y), WATCHED):
+            if start:
+                self.watcher(None if t is None else float(t[start - 1]), True)
+            rows = slice(start, start + WATCHED)
+            predicted[rows] = feed(self._engine, u[rows], y[rows], gaps[rows])
         return predicted
 
     def step(self, u: Signals, y: Signals) -> Floats:
@@ -287,6 +309,11 @@ class Identifier:
         given = self._one_row("u", u, self.spec.inputs)
         point = np.where(np.isnan(given), self._engine.stream.signals["last"][: len(given)], given)
         return process_model(self._engine, point, self.next_offset)
+
+    @cached_property
+    def vitals(self) -> Vitals:
+        """What the service keeps a session's health by."""
+        return Vitals(self._engine)
 
     def rules(self) -> Rules:
         return Rules(next_offset=self.next_offset, rules=rules(self._engine))

@@ -15,7 +15,7 @@ from livesysid.service.gate import Gate
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.registry import Registry
 from livesysid.service.metrics import Metrics
-from livesysid.service.routes import health, model, openapi, samples, sessions, snapshots, stream
+from livesysid.service.routes import health, model, openapi, samples, sessions, snapshots, stream, watch
 from livesysid.service.settings import Settings
 from livesysid.service.store.database import Database
 
@@ -57,7 +57,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.database_name = database.name
     # The hot path is matched first, and without a router in between.
     app.router.routes += samples.hot.routes
-    routers = [module.router for module in (samples, sessions, model, snapshots, health)]
+    routers = [module.router for module in (samples, sessions, model, watch, snapshots, health)]
     for router in routers:
         app.include_router(router)
     app.router.routes.append(stream.route)

@@ -41,5 +41,6 @@ class Settings(BaseSettings):
     memory_mb: Annotated[float, Field(gt=0)] = 1024
     snapshot_every: Annotated[int, Field(ge=1)] = 100_000
     retention: Annotated[int, Field(ge=0)] | None = None
+    silence: Annotated[float, Field(ge=0.1, le=1e9)] = 600
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     access_log: bool = False

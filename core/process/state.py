@@ -42,6 +42,15 @@ class Move(IntEnum):
     INSTALL = 5
 
 
+class Aspect(IntEnum):
+    """What has changed in a path."""
+
+    UNCLEAR = 0
+    GAIN = 1
+    LAG = 2
+    DEAD_TIME = 3
+
+
 class Schedule:
     due_at: Annotated[int, Field(start=2**50)]
     """On the memory's clock: when there is work in Python, other than merging."""
@@ -75,6 +84,9 @@ class Search:
     """The plant was another before this."""
     changes: int
     changed_input: Input
+    changed_aspect: Annotated[int, Field(high=Aspect.DEAD_TIME)]
+    changed_size: Scaled
+    """A ratio to what it was or, for a dead time, the samples that it has grown by."""
     held_since: int
     """1 more than the time since which some input has only answered the output, or 0."""
     updates: int

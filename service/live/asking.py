@@ -12,6 +12,7 @@ from livesysid.core import Identifier, InputError
 from livesysid.schema import limits
 from livesysid.schema.base import Number
 from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest, Origin, Path
+from livesysid.schema.health import SessionDiagnostics
 from livesysid.schema.insight import Linearization, Rules
 from livesysid.schema.problem import ProblemType
 from livesysid.schema.process import ProcessModel
@@ -21,7 +22,7 @@ from livesysid.service.live.batches import by_name
 from livesysid.service.live.changes import adopting
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
-from livesysid.service.store import snapshots
+from livesysid.service.store import fleet, snapshots
 
 T = TypeVar("T")
 _NUMBER = TypeAdapter[float](Number)
@@ -145,6 +146,12 @@ def _operating_point(given: list[str]) -> dict[str, float]:
 async def process(session: LiveSession, u: list[str], snapshot: int | None) -> ProcessModel:
     point = _operating_point(u)
     return await ask(session, lambda model: model.process(point), snapshot)
+
+
+async def diagnostics(session: LiveSession) -> SessionDiagnostics:
+    found = await ask(session, Identifier.diagnostics)
+    health = await session.backend.database.look(fleet.health_of, session.id)
+    return SessionDiagnostics.model_construct(**dict(found), **dict(health))
 
 
 async def rules(session: LiveSession, output: str | None) -> Rules:

@@ -7,6 +7,7 @@ from livesysid.schema.sessions import SnapshotInfo
 from livesysid.service.live import recovery
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
+from livesysid.service.live.watching import Action
 from livesysid.service.store import retrains, snapshots
 from livesysid.service.store.heads import Head
 
@@ -16,7 +17,8 @@ async def set_learning(session: LiveSession, learning: bool) -> None:
         if state.model.learning != learning:
             model = state.model.copy()
             model.learning = learning
-            await state.change(model)
+            event: tuple[Action, str] = ("thawed", "Learning was resumed.") if learning else ("frozen", "Learning was frozen.")
+            await state.change(model, event=event)
 
     await session.run(operation)
 
@@ -37,7 +39,7 @@ async def restore(session: LiveSession, id: int) -> None:
     async def operation(state: State) -> None:
         stored = await state.backend.database.look(snapshots.get, state.head, id)
         model = await adopting(state, await state.backend.work.run(recovery.decode, stored))
-        await state.change(model, record)
+        await state.change(model, record, ("restored", f"Snapshot {id} was restored."))
 
     await session.run(operation)
 

@@ -14,9 +14,11 @@ from livesysid.schema.sessions import ID_PATTERN, NewSession, Session, SessionFr
 from livesysid.service.errors import ServiceError
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.session import LiveSession
+from livesysid.service.live.silence import keep_watch
 from livesysid.service.live.state import State
-from livesysid.service.store import heads, removal, sessions, snapshots
+from livesysid.service.store import heads, removal, sessions, snapshots, watches
 from livesysid.service.store.heads import Head
+from livesysid.service.store.watches import Watch
 
 WORTH_SAVING = 0.02
 """Seconds of replay that make it cheaper to snapshot a session as it leaves memory."""
@@ -35,6 +37,7 @@ class Registry:
         self._saving = set[asyncio.Task[None]]()
         self._removed = asyncio.Event()
         self._sweeping = asyncio.create_task(self._sweep())
+        self._watching = asyncio.create_task(keep_watch(backend))
         backend.metrics.live_sessions.set_function(lambda: len(self._live))
         backend.metrics.live_bytes.set_function(lambda: self._bytes)
 
@@ -85,17 +88,17 @@ class Registry:
             model = Identifier.from_snapshot(request.snapshot)
             return model, model.to_bytes()
 
-        def store(connection: Connection) -> tuple[Head, Session]:
+        def store(connection: Connection) -> tuple[Head, Watch, Session]:
             head = sessions.create(connection, id, model.spec, model.next_offset, model.learning)
             if data:
                 head = heads.put(connection, snapshots.open_epoch(connection, head, data, None))
-            return head, sessions.describe(connection, id)
+            return head, watches.get(connection, head), sessions.describe(connection, id)
 
         model, data = await backend.work.run(build)
-        head, description = await backend.database.write(store)
+        head, watch, description = await backend.database.write(store)
         with self.use(id) as session:
             if session.users == 1:
-                session.state = State(backend, head, model)
+                session.state = State(backend, head, watch, model)
         return description
 
     async def delete(self, session: LiveSession) -> None:
@@ -116,6 +119,7 @@ class Registry:
     async def close(self) -> None:
         """Snapshots the sessions with the longest replays first, for as long as a shutdown can wait."""
         self._sweeping.cancel()
+        self._watching.cancel()
         states = [s.state for s in self._live.values() if s.state and not s.users and not s.state.ahead]
         with suppress(TimeoutError, ServiceError):
             async with asyncio.timeout(SHUTDOWN_SECONDS):

@@ -116,7 +116,8 @@ class _Retrain:
                 retrains.remember(connection, head, self._key, result)
             return head._replace(warning=None)
 
-        await state.change(await adopting(state, trainee.model), record)
+        message = f"The model was retrained on {result.samples:,} samples."
+        await state.change(await adopting(state, trainee.model), record, ("retrained", message))
         return result
 
 

@@ -13,11 +13,13 @@ from livesysid.schema.snapshot import VERSION
 from livesysid.service.errors import ServiceError, StaleError
 from livesysid.service.live import recovery
 from livesysid.service.live.backend import Backend
-from livesysid.service.store import heads, samples, snapshots
+from livesysid.service.live.watching import Action, Examination
+from livesysid.service.store import heads, samples, snapshots, watches
 from livesysid.service.store.appends import Append
 from livesysid.service.store.heads import Head
 from livesysid.service.store.late import Entry
 from livesysid.service.store.samples import Block, Samples
+from livesysid.service.store.watches import Watch
 from livesysid.service.threads import Threads
 
 T = TypeVar("T")
@@ -45,12 +47,14 @@ class Lesson(NamedTuple):
 
     model: Identifier
     seconds: float
+    notes: Examination
 
 
 class State:
-    def __init__(self, backend: Backend, head: Head, model: Identifier) -> None:
+    def __init__(self, backend: Backend, head: Head, watch: Watch, model: Identifier) -> None:
         self.backend = backend
         self.head = head
+        self.watch = watch
         self.model = model
         self.layout = samples.layout_of(model.spec)
         self.ahead = False
@@ -107,9 +111,13 @@ class State:
         model, self.ahead = (self.model.copy(), False) if self.contended else (self.model, True)
 
         def timed() -> tuple[Lesson, T]:
-            began = time.thread_time()
-            result = job(model)
-            return Lesson(model, time.thread_time() - began), result
+            began, notes = time.thread_time(), Examination(self.watch, model)
+            model.watcher = notes.look
+            try:
+                result = job(model)
+            finally:
+                model.watcher = None
+            return Lesson(model, time.thread_time() - began, notes), result
 
         try:
             return await threads.run_unless(quick, timed)
@@ -125,9 +133,11 @@ class State:
         while len(blocks) > AT_ONCE:
             await self.write(partial(samples.stage, some=blocks[:AT_ONCE]))
             blocks = blocks[AT_ONCE:]
-        head = head._replace(revision=self.head.revision + 1, staged=False)
-        await self.backend.committer.append(Append(head, blocks, entries))
-        self.head, self.model, self.ahead = head, lesson.model, False
+        head = head._replace(revision=self.head.revision + 1, staged=False, heard=time.time())
+        notes, silence = lesson.notes, self.backend.settings.silence
+        notes.hear(head.heard, self.head.heard, silence)
+        await self.backend.committer.append(Append(head, blocks, entries, notes.report(silence)))
+        self.head, self.watch, self.model, self.ahead = head, notes.watch, lesson.model, False
         self.replay_seconds += lesson.seconds
         if self.snapshot_due:
             await self.checkpoint()
@@ -141,16 +151,21 @@ class State:
 
         self.head = await self.backend.database.write(transaction)
 
-    async def change(self, model: Identifier, edit: Edit = lambda _, head: head) -> None:
+    async def change(self, model: Identifier, edit: Edit = lambda _, head: head, event: tuple[Action, str] | None = None) -> None:
         """Commits a changed copy of the model, which only then takes the live one's place."""
         data = await self.backend.work.run(model.to_bytes)
+        notes = Examination(self.watch, model)
+        if event:
+            notes.after(*event)
 
         def store(connection: Connection, head: Head) -> Head:
+            if report := notes.report(self.backend.settings.silence):
+                watches.put(connection, head, report)
             head = edit(connection, head)._replace(learning=model.learning, version=VERSION)
             return snapshots.open_epoch(connection, head, data, self.backend.settings.retention)
 
         await self.write(store)
-        self.model = model
+        self.model, self.watch = model, notes.watch
         self._note_snapshot()
 
     async def checkpoint(self) -> None:
@@ -167,13 +182,14 @@ class State:
         self.snapshot_time, self.replay_seconds = time.time(), 0.0
 
 
-def _recover(backend: Backend, id: str, head: Head, old: State | None) -> tuple[State, recovery.Start | None]:
+def _recover(backend: Backend, id: str, head: Head, watch: Watch, old: State | None) -> tuple[State, recovery.Start | None]:
     same_epoch = old and (old.head.session, old.head.epoch) == (head.session, head.epoch)
     if old and same_epoch and old.head.revision <= head.revision and old.head.next_offset >= head.first_offset:
         old.replay(head, old.head.last_late)
+        old.watch = watch
         return old, None
     start = recovery.find_start(backend.database, id, head)
-    state = State(backend, head, start.model)
+    state = State(backend, head, watch, start.model)
     state.snapshot_at, state.snapshot_time = start.model.next_offset + start.last_late, start.created
     state.replay(head, start.last_late)
     if head.version < PROCESS_VERSION and start.model.process_samples is not None:
@@ -184,7 +200,9 @@ def _recover(backend: Backend, id: str, head: Head, old: State | None) -> tuple[
 async def load(backend: Backend, id: str, old: State | None) -> State:
     """The session as it is stored. A model that has only fallen behind catches up from the log."""
     head = await backend.database.look(heads.get, id)
-    state, start = await backend.work.run(_recover, backend, id, head, old)
+    # If the watch is newer than the head, no write will succeed.
+    watch = await backend.database.look(watches.get, head)
+    state, start = await backend.work.run(_recover, backend, id, head, watch, old)
     if start is None:
         return state
     backend.metrics.loads.inc()

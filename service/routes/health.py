@@ -1,12 +1,17 @@
 """What orchestrators and monitors ask."""
 
+import asyncio
+from contextlib import suppress
+
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from livesysid.schema.health import Status
+from livesysid.service.errors import ServiceError
 from livesysid.service.routes import routing
 from livesysid.service.routes.openapi import refusing
 from livesysid.service.routes.routing import Sessions
+from livesysid.service.store import fleet
 
 router = routing.router("operations", prefix="")
 
@@ -33,5 +38,9 @@ async def get_readiness(registry: Sessions) -> Status:
     },
 )
 async def get_metrics(registry: Sessions) -> Response:
-    """This process's metrics."""
+    """This process's metrics and, if the database answers promptly, the counts of all sessions by health."""
+    database, tallied = registry.backend.database, None
+    with suppress(ServiceError, TimeoutError):
+        tallied = await asyncio.wait_for(database.look(fleet.tally), database.prompt)
+    registry.backend.metrics.count_sessions(tallied)
     return Response(generate_latest(registry.backend.metrics.registry), media_type=CONTENT_TYPE_LATEST)

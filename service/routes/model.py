@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from livesysid.core import Identifier
 from livesysid.schema.forecasts import CandidateForecasts, Forecast, ForecastRequest, LinearizeRequest
-from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.health import SessionDiagnostics
+from livesysid.schema.insight import Linearization, Rules
 from livesysid.schema.process import ProcessModel
 from livesysid.schema.sessions import Retrain, Retrained, RetrainList
 from livesysid.service.live import asking, retraining
@@ -67,9 +67,9 @@ async def get_rules(
 
 
 @router.get("/{id}/diagnostics")
-async def get_diagnostics(session: Live) -> Diagnostics:
-    """Errors beside those of repeating the last value, residual checks, flags and the evidence of stability."""
-    return await asking.ask(session, Identifier.diagnostics)
+async def get_diagnostics(session: Live) -> SessionDiagnostics:
+    """Health, errors beside those of repeating the last value, residual checks, flags and the evidence of stability."""
+    return await asking.diagnostics(session)
 
 
 @router.post("/{id}/retrain", responses=refusing(409))

@@ -1,10 +1,11 @@
 """Creating, listing, freezing and deleting sessions."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query
 
 from livesysid.schema import limits
+from livesysid.schema.health import State
 from livesysid.schema.sessions import Creation, Session, SessionChange, SessionPage
 from livesysid.service.live import changes
 from livesysid.service.routes import routing
@@ -15,6 +16,8 @@ from livesysid.service.store import sessions
 router = routing.router("sessions")
 
 _PART_OF_ID = r"^[A-Za-z0-9._-]{0,64}$"
+_CURSOR = r"^([0-9]~)?[A-Za-z0-9._-]{0,64}$"
+_TEXT = r"^[^\x00]*$"
 _CREATIONS = examples(
     names_alone={"id": "oven", "inputs": ["heater"], "outputs": ["temp"]},
     known_lags={
@@ -49,11 +52,17 @@ async def create_session(registry: Sessions, body: Annotated[Creation, _CREATION
 async def list_sessions(
     registry: Sessions,
     prefix: Annotated[str, Query(pattern=_PART_OF_ID, description="Only ids that begin with this.")] = "",
-    after: Annotated[str, Query(pattern=_PART_OF_ID, description="The previous page's `next`.")] = "",
+    search: Annotated[
+        str, Query(max_length=limits.NAME_LENGTH, pattern=_TEXT, description="Only ids that hold this, in any case.")
+    ] = "",
+    state: Annotated[State | None, Query(description="Only sessions whose health is in this state.")] = None,
+    order: Annotated[Literal["id", "health"], Query(description="`health` puts the worst first.")] = "id",
+    after: Annotated[str, Query(pattern=_CURSOR, description="The previous page's `next`.")] = "",
     limit: Annotated[int, Query(ge=1, le=limits.SESSION_PAGE)] = 100,
 ) -> SessionPage:
-    """In the order of their ids."""
-    return await registry.backend.database.look(sessions.page, prefix, after, limit)
+    """With each one's health. No model is loaded."""
+    listing = sessions.Listing(prefix, search.strip(), state, order == "health", after, limit)
+    return await registry.backend.database.read(sessions.page, listing)
 
 
 @router.get("/{id}")

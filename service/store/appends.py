@@ -13,7 +13,7 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 
 from livesysid.migrations.checksums import checksum
 from livesysid.service.errors import LockedError, StaleError, UnavailableError
-from livesysid.service.store import late, tables
+from livesysid.service.store import late, tables, watches
 from livesysid.service.store.database import Database
 from livesysid.service.store.dialects import Dialect
 from livesysid.service.store.heads import Head
@@ -29,6 +29,7 @@ class Append(NamedTuple):
     """As it is to be stored, one revision after the one that it was built on, and with nothing staged."""
     blocks: Sequence[Block] = ()
     entries: Sequence[late.Entry] = ()
+    report: watches.Report | None = None
 
 
 class _Waiting(NamedTuple):
@@ -45,17 +46,18 @@ def _advancing(rows: int, placeholder: str, skip_locked: str) -> str:
     free = f" AND EXISTS (SELECT FROM {_HEADS} AS h WHERE h.session = v.column1 {skip_locked})" if skip_locked else ""
     return (
         f"UPDATE {_HEADS} SET revision = v.column2, next_offset = v.column3, last_late = v.column4, "
-        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8, staged = false "
-        f"FROM ({_values(rows, 8, placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2 - 1{free}"
+        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8, staged = false, "
+        "heard = v.column9 "
+        f"FROM ({_values(rows, 9, placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2 - 1{free}"
     )
 
 
 def _advance(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bool:
     """Compares and swaps all the heads in one statement, since a driver gives up the GIL for each."""
     values: list[object] = []
-    for head, _, _ in appends:
+    for head, *_ in appends:
         values += (head.session, head.revision, head.next_offset, head.last_late, head.records, head.stamps)
-        values += head.checksums()
+        values += (*head.checksums(), head.heard)
     cursor.execute(_advancing(len(appends), dialect.placeholder, dialect.skip_locked), values)
     return cursor.rowcount == len(appends)
 
@@ -74,6 +76,9 @@ def _finish(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> boo
     if advanced := bool(appends) and _advance(cursor, dialect, appends):
         _insert(cursor, dialect, tables.blocks, [block for append in appends for block in append.blocks])
         _insert(cursor, dialect, tables.late_values, [entry for append in appends for entry in append.entries])
+        for append in appends:
+            if append.report:
+                watches.put_directly(cursor, dialect.placeholder, append.head.session, append.report)
     cursor.execute("COMMIT" if advanced else "ROLLBACK")
     return advanced
 
@@ -86,7 +91,7 @@ def _revisions(cursor: DBAPICursor, dialect: Dialect, appends: list[Append], loc
 
 
 def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Sequence[Exception | None]:
-    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries):
+    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries or appends[0].report):
         committed = _advance(cursor, dialect, appends)
     else:
         cursor.execute(dialect.begin_write)
@@ -97,7 +102,7 @@ def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Seq
     cursor.execute(dialect.begin_write)
     free, stored = _revisions(cursor, dialect, appends, dialect.skip_locked), _revisions(cursor, dialect, appends)
     errors: list[Exception | None] = []
-    for head, _, _ in appends:
+    for head, *_ in appends:
         if stored.get(head.session) != head.revision - 1:
             errors.append(StaleError())
         else:

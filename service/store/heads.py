@@ -33,6 +33,8 @@ class Head(NamedTuple):
     records: bytes = b""
     """With `stamps`, the tail: the newest samples, until there are enough of them to make a block."""
     stamps: str = ""
+    heard: float = 0.0
+    """When data last came, on the service's clock, or 0."""
     torn: bool = False
     """The tail failed its checksum when it was read. The rest is sound, so older samples can still be reached."""
 

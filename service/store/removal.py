@@ -1,6 +1,8 @@
 """Deleting a session: at once for its users, and then row by row, so that no transaction holds up other sessions."""
 
-from sqlalchemy import Column, Connection, delete, func, select, update
+from typing import Any
+
+from sqlalchemy import Column, Connection, delete, func, insert, literal, select, update
 
 from livesysid.service.store import heads, tables
 from livesysid.service.store.tables import sessions
@@ -9,10 +11,12 @@ GONE = "~"
 """Begins the id of a deleted session. It sorts after every id that users may give."""
 STEP_BYTES = 2**20
 STEP_ROWS = 200
-_BULK: list[tuple[Column[int], Column[bytes]]] = [
+_BULK: list[tuple[Column[int], Column[Any]]] = [
     (tables.snapshots.c.id, tables.snapshots.c.data),
     (tables.blocks.c.start, tables.blocks.c.records),
     (tables.late_values.c.number, tables.late_values.c.cells),
+    (tables.events.c.number, tables.events.c.document),
+    (tables.gains.c.number, tables.gains.c.document),
 ]
 
 
@@ -22,7 +26,9 @@ def remove(connection: Connection, id: str) -> None:
     if key is None:
         raise heads.missing(id)
     heads.lock(connection, key)
-    for table in (tables.heads, tables.running_retrains):
+    leaving = select(tables.health.c.code, literal(-1)).where(tables.health.c.session == key)
+    connection.execute(insert(tables.tallies).from_select(["code", "sessions"], leaving))
+    for table in (tables.heads, tables.health, tables.running_retrains):
         connection.execute(delete(table).where(table.c.session == key))
     connection.execute(update(sessions).where(sessions.c.key == key).values(id=f"{GONE}{key}"))
 

@@ -4,26 +4,29 @@ import json
 import logging
 import secrets
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, insert, select
 from sqlalchemy.exc import IntegrityError
 
 from livesysid.migrations.checksums import checksum
+from livesysid.schema.health import State
 from livesysid.schema.problem import ProblemType
 from livesysid.schema.sessions import Session, SessionPage, SessionSummary
 from livesysid.schema.snapshot import VERSION
 from livesysid.schema.spec import ResolvedSpec, Spec
 from livesysid.service.errors import ConflictError, DamagedError, StaleError
-from livesysid.service.store import heads, tables
+from livesysid.service.store import fleet, heads, tables, watches
 from livesysid.service.store.heads import Head
-from livesysid.service.store.tables import sessions
+from livesysid.service.store.tables import health, sessions
 
 log = logging.getLogger(__name__)
 
 _SPEC = list(sessions.c["key", "id", "created", "spec", "spec_checksum"])
 _BY_ID = select(*heads.COLUMNS, *_SPEC).join_from(sessions, tables.heads).where(sessions.c.id == bindparam("id"))
-_SUMMARIES = select(*_SPEC, *tables.heads.c["next_offset", "learning"]).join_from(sessions, tables.heads)
+_SUMMARIES = fleet.HEALTH.add_columns(*_SPEC, *tables.heads.c["next_offset", "learning"]).join(
+    sessions, sessions.c.key == health.c.session
+)
 
 
 def create(connection: Connection, id: str, spec: ResolvedSpec, offset: int, learning: bool) -> Head:
@@ -35,6 +38,7 @@ def create(connection: Connection, id: str, spec: ResolvedSpec, offset: int, lea
         connection.execute(insert(sessions), {"key": key, "id": id, "created": time.time(), **parts, **checksums})
     except IntegrityError:
         raise ConflictError(ProblemType.ID_TAKEN, f"The id {id!r} is taken.") from None
+    watches.create(connection, key, id, time.time())
     return heads.create(connection, Head(key, 0, 0, VERSION, offset, offset, learning))
 
 
@@ -83,12 +87,45 @@ def _summary(row: Row[Any]) -> SessionSummary:
         kind=spec["model"]["kind"],
         next_offset=row.next_offset,
         learning=row.learning,
+        **fleet.health_in(row),
     )
 
 
-def page(connection: Connection, prefix: str, after: str, limit: int) -> SessionPage:
+class Listing(NamedTuple):
+    prefix: str = ""
+    search: str = ""
+    state: State | None = None
+    worst_first: bool = False
+    after: str = ""
+    """An id, which follows its rank and a tilde if the worst come first."""
+    limit: int = 100
+
+
+def _first(connection: Connection, listing: Listing, rank: int | None, after: str, count: int) -> list[Row[Any]]:
+    """Each such query walks one index in its order, and stops when it has enough."""
+    id = health.c.id
     # A tilde sorts after every character that an id may hold.
-    wanted = _SUMMARIES.where(sessions.c.id > after, sessions.c.id >= prefix, sessions.c.id < prefix + "~")
-    rows = connection.execute(wanted.order_by(sessions.c.id).limit(limit + 1)).all()
-    summaries = [_summary(row) for row in rows[:limit]]
-    return SessionPage(sessions=summaries, next=summaries[-1].id if len(rows) > limit else None)
+    wanted = select(id).where(id > after if after >= listing.prefix else id >= listing.prefix, id < listing.prefix + "~")
+    if rank is not None:
+        wanted = wanted.where(health.c.rank == rank)
+    if listing.search:
+        wanted = wanted.where(id.icontains(listing.search, autoescape=True))
+    if not (ids := connection.scalars(wanted.order_by(id).limit(count)).all()):
+        return []
+    return list(connection.execute(_SUMMARIES.where(id.in_(ids)).order_by(id)))
+
+
+def page(connection: Connection, listing: Listing) -> SessionPage:
+    tallied, (rank, _, after) = fleet.tally(connection), listing.after.rpartition("~")
+    codes = [code for code, count in tallied.items() if count and listing.state in (None, watches.state_of(code))]
+    ranks, enough, rows = sorted({*map(watches.rank_of, codes)}), listing.limit + 1, list[Row[Any]]()
+    if listing.worst_first:
+        for each in ranks:
+            if each >= int(rank or 0) and len(rows) < enough:
+                rows += _first(connection, listing, each, after if each == int(rank or 0) else "", enough - len(rows))
+    else:
+        parts = (_first(connection, listing, each, after, enough) for each in (ranks if listing.state else [None]))
+        rows = sorted((row for part in parts for row in part), key=lambda row: row.id)
+    shown = rows[: listing.limit]
+    last = f"{shown[-1].rank}~" * listing.worst_first + shown[-1].id if len(rows) > len(shown) else None
+    return SessionPage(sessions=[_summary(row) for row in shown], next=last, counts=fleet.counts(tallied))

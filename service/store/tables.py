@@ -56,6 +56,7 @@ heads = Table(
     Column("staged", Boolean, nullable=False),
     _checksum(),
     _checksum("tail_checksum"),
+    Column("heard", Double, nullable=False),
 )
 
 blocks = Table(
@@ -122,6 +123,48 @@ running_retrains = Table(
     Column("progress", Double, nullable=False),
     Column("overtaken", Boolean, nullable=False),
     Column("stopped_by", Text),
+)
+
+health = Table(
+    "health",
+    metadata,
+    _session(),
+    Column("id", sessions.c.id.type, nullable=False, unique=True),
+    Column("rank", Integer, nullable=False),
+    Column("code", Integer, nullable=False),
+    Column("check_at", Double),
+    Column("document", Text, nullable=False),
+    Index("health_by_rank", "rank", "id"),
+    Index("health_by_check", "check_at"),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("number", _KEY, primary_key=True),
+    Column("code", Integer, nullable=False),
+    Column("sessions", BigInteger, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _session(),
+    Column("number", BigInteger, primary_key=True),
+    Column("document", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+gains = Table(
+    "gains",
+    metadata,
+    _session(),
+    Column("number", BigInteger, primary_key=True),
+    Column("output", Integer, nullable=False),
+    Column("input", Integer, nullable=False),
+    Column("integrating", Boolean, nullable=False),
+    Column("document", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 api_keys = Table(
