@@ -12,7 +12,7 @@ from livesysid.core.process import live
 from livesysid.core.process.disturbance import carried, plus, shown
 from livesysid.core.process.live import Bank, Delays, Tracker
 from livesysid.core.process.memory import BLOCKS, FULL, add_value, forget_repeats, remember
-from livesysid.core.process.state import DELAYS, Move, ProcessState, Search, memory_of
+from livesysid.core.process.state import DELAYS, INSTALLED, Move, ProcessState, Search, memory_of
 
 NOTICE = 8
 """Samples between the call for a round and its first step, so that callers can see work coming."""
@@ -20,6 +20,7 @@ SURPRISE = 100.0
 """Squared innovations beyond twice their variance, summed, that call for a round."""
 PRICE, CREDIT = 700, 6000
 """The samples that pay for a round that comes early, and how many may be owed."""
+GUESSED = 1e3
 ACTIVE = 1.5
 """A round is also due when an input's sum of squares has grown this many times, as at a first test after a rest."""
 
@@ -129,6 +130,8 @@ def enter(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample: 
     for output in range(len(state.heads)):
         head, seat = state.heads[output], seats[0, output]
         seat.settling, seat.strained, seat.resolution = head.settling, head.strained, head.resolution * head.span
+        seat.revision = state.structures[output, INSTALLED].revision
+        seat.answered = state.searches[output].held_since > 0
         if ring.first == sample.tick:
             _start_cold(state, work, output, sample.tick, True)
         elif sample.after_break:
@@ -145,7 +148,8 @@ def observe(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample
         if purpose == Purpose.LATE:
             predicted = state.logged[row, output]
         elif state.heads[output].ready:
-            predicted, square, step_gain = _follow(state, work, output, sample.tick, value, learning)
+            resizing = learning and not search.held_since
+            predicted, square, step_gain = _follow(state, work, output, sample.tick, value, resizing)
             if learning and not math.isnan(value):
                 search.gain, search.largest_gain = step_gain, max(search.largest_gain, step_gain)
                 search.surprise = max(search.surprise + square - 2, 0.0)
@@ -198,9 +202,14 @@ def run(wiring: Any, state: ProcessState, work: Work, stream: Stream, step: Step
             x = x if math.isnan(innovation) else plus(x, innovation, gain)
         live.disturb(head, x)
         seat.estimate = scaled(stream.scales[inputs + output], estimate if estimate == estimate else head.centre)
-        # A `history` that is short beside the settling time leaves the filters' states a guess.
-        guessed = stream.clock[0].purpose == Purpose.LEAD_UP
-        seat.unsureness = guessed * 1e3 * math.exp(-10 * (ring.end - ring.first) / (head.settling + 1))
+        # After a break, or a `history` that is short beside the settling time, the filters' states are a guess.
+        clock = stream.clock[0]
+        guessed = (
+            GUESSED
+            if clock.purpose == Purpose.LEAD_UP
+            else min(head.unsettled, GUESSED) * (clock.unbroken < clock.tick)
+        )
+        seat.unsureness = guessed * math.exp(-10 * clock.unbroken / (head.settling + 1))
 
 
 @kernel
