@@ -120,14 +120,28 @@ def demo(session: str | None, samples: int, rate: float, url: str | None) -> Non
 
 
 @main.command()
+@click.option("--state", type=click.Choice(["attention", "learning", "ok"]), help="Only those in this state.")
+@click.option("--search", metavar="TEXT", help="Only those with this in their id, in any case.")
 @json_option
 @url_option
-def sessions(as_json: bool, url: str | None) -> None:
-    """List the sessions."""
-    from livesysid.cli.queries import list_sessions
+def sessions(state: Any, search: str | None, as_json: bool, url: str | None) -> None:
+    """List the sessions with their health, the worst first."""
+    from livesysid.cli.health import list_sessions
 
     with connect(url) as client:
-        list_sessions(client, as_json=as_json)
+        list_sessions(client, state, search, as_json=as_json)
+
+
+@main.command()
+@session_option
+@json_option
+@url_option
+def events(session: str, as_json: bool, url: str | None) -> None:
+    """Tell what has happened to a session."""
+    from livesysid.cli.health import list_events
+
+    with connect(url) as client:
+        list_events(client.session(session), as_json=as_json)
 
 
 @main.command()

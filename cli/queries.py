@@ -1,4 +1,4 @@
-"""`livesysid sessions` and `livesysid predict`."""
+"""`livesysid predict`."""
 
 import json
 from collections.abc import Sequence
@@ -6,23 +6,9 @@ from collections.abc import Sequence
 import click
 
 from livesysid.cli.terminal import assignment, fail, print_table
-from livesysid.client import Client, Session
+from livesysid.client import Session
 from livesysid.client.columns import to_lists
 from livesysid.schema import limits
-
-
-def list_sessions(client: Client, *, as_json: bool) -> None:
-    sessions = list(client.sessions())
-    if as_json:
-        click.echo(json.dumps([session.model_dump(mode="json") for session in sessions]))
-    elif not sessions:
-        click.echo("There are no sessions. Make one with `livesysid demo` or `livesysid push`.")
-    else:
-        rows = [["id", "model", "samples", "learning", "inputs", "outputs"]]
-        for s in sessions:
-            learning = "yes" if s.learning else "frozen"
-            rows.append([s.id, s.kind, f"{s.next_offset:,}", learning, ", ".join(s.inputs), ", ".join(s.outputs)])
-        print_table(rows, "<<><<<")
 
 
 def _future_inputs(

@@ -5,12 +5,13 @@ import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from livesysid.client.errors import ConflictError, UnavailableError
 from livesysid.client.session import Session
 from livesysid.client.transport import Transport, decode
 from livesysid.schema import limits, sessions
+from livesysid.schema.health import State
 from livesysid.schema.models import Model
 from livesysid.schema.problem import Problem, ProblemType
 from livesysid.schema.sessions import SessionSummary
@@ -108,9 +109,17 @@ class Client:
         info = self._transport.call(sessions.Session, "GET", f"/v1/sessions/{_checked(session_id)}")
         return Session(self._transport, info)
 
-    def sessions(self, prefix: str | None = None) -> Iterator[SessionSummary]:
-        """Every session, or those whose ids begin with the prefix, in the order of their ids."""
-        params: dict[str, Any] = {"limit": limits.SESSION_PAGE} | ({"prefix": prefix} if prefix else {})
+    def sessions(
+        self,
+        prefix: str | None = None,
+        *,
+        search: str | None = None,
+        state: State | None = None,
+        order: Literal["id", "health"] = "id",
+    ) -> Iterator[SessionSummary]:
+        """Every session, or those whose ids begin with `prefix` or hold `search`. `health` puts the worst first."""
+        asked = {"limit": limits.SESSION_PAGE, "prefix": prefix, "search": search, "state": state, "order": order}
+        params = {name: value for name, value in asked.items() if value}
         while True:
             page = self._transport.call(sessions.SessionPage, "GET", "/v1/sessions", params=params)
             yield from page.sessions

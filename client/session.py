@@ -15,7 +15,8 @@ from livesysid.client.results import Forecast, Samples
 from livesysid.client.stream import Pipeline
 from livesysid.client.transport import Transport
 from livesysid.schema import forecasts, limits, sessions
-from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.health import Event, EventPage, Gains, SessionDiagnostics, SessionHealth
+from livesysid.schema.insight import Linearization, Rules
 from livesysid.schema.process import ProcessModel
 from livesysid.schema.samples import Acknowledgement, Measured, SamplePage
 from livesysid.schema.sessions import Retrained, RetrainList, RunningRetrain, SnapshotInfo, SnapshotList
@@ -204,8 +205,26 @@ class Session:
         params = {} if output is None else {"output": output}
         return self._transport.call(Rules, "GET", f"{self._path}/rules", params=params)
 
-    def diagnostics(self) -> Diagnostics:
-        return self._transport.call(Diagnostics, "GET", f"{self._path}/diagnostics")
+    def diagnostics(self) -> SessionDiagnostics:
+        return self._transport.call(SessionDiagnostics, "GET", f"{self._path}/diagnostics")
+
+    def health(self) -> SessionHealth:
+        return self._transport.call(SessionHealth, "GET", f"{self._path}/health")
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        """Those after the one with this id, the oldest first."""
+        while True:
+            params = {"after": after, "limit": limits.SESSION_PAGE}
+            page = self._transport.call(EventPage, "GET", f"{self._path}/events", params=params)
+            yield from page.events
+            if page.next is None:
+                return
+            after = page.next
+
+    def gains(self, input: str | None = None, output: str | None = None) -> Gains:
+        """Each path's gain over time."""
+        params = {field: name for field, name in (("input", input), ("output", output)) if name is not None}
+        return self._transport.call(Gains, "GET", f"{self._path}/gains", params=params)
 
     def retrain(self, passes: int = 1, *, idempotency_key: str | None = None) -> Retrained:
         """More passes over the stored samples. It waits as long as they take."""

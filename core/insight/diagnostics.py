@@ -76,8 +76,7 @@ def _dead_times(engine: Engine, output: int) -> list[int]:
     return [int(delay) for delay in found]
 
 
-def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> OutputDiagnostics:
-    score, span = engine.committee.scores[output], engine.stream.scales[engine.inputs + output].span
+def _accuracies(score: Score, residuals: Residuals) -> tuple[Accuracy, Accuracy]:
     one_step = Accuracy(
         recent=residuals.recent(), overall=_errors(score.steps, score.step_error, score.step_baseline, score.steps)
     )
@@ -85,6 +84,17 @@ def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> Out
         recent=_errors(score.forecasts, score.recent_forecast_error, score.recent_forecast_baseline),
         overall=_errors(score.forecasts, score.forecast_error, score.forecast_baseline, score.forecasts),
     )
+    return one_step, forecast
+
+
+def verdict_of(engine: Engine, output: int, residuals: Residuals) -> str:
+    score, span = engine.committee.scores[output], engine.stream.scales[engine.inputs + output].span
+    return _verdict(score, *_accuracies(score, residuals), residuals, span)
+
+
+def _output(engine: Engine, output: int, u: Floats, residuals: Residuals) -> OutputDiagnostics:
+    score, span = engine.committee.scores[output], engine.stream.scales[engine.inputs + output].span
+    one_step, forecast = _accuracies(score, residuals)
     inputs = zip(engine.plan.spec.inputs, u.T, _dead_times(engine, output), strict=True)
     return OutputDiagnostics(
         one_step=one_step,

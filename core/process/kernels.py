@@ -18,6 +18,8 @@ NOTICE = 8
 """Samples between the call for a round and its first step, so that callers can see work coming."""
 SURPRISE = 100.0
 """Squared innovations beyond twice their variance, summed, that call for a round."""
+SUSPECT, SHIFT = 8.0, 0.4
+"""So does this log likelihood ratio for a branch's size having changed by this share."""
 PRICE, CREDIT = 700, 6000
 """The samples that pay for a round that comes early, and how many may be owed."""
 GUESSED = 1e3
@@ -78,6 +80,19 @@ def _count(state: ProcessState, search: Search) -> None:
     search.measured += 1
     if search.measured >= search.next_round:
         _call_round(state, search)
+
+
+@kernel
+def _suspect(suspicions: Floats, slopes: Floats, branches: int, innovation: float, deviation: float) -> bool:
+    """Page's cumulative sums. They notice what is too slight in each sample to be a surprise."""
+    found, size = False, min(max(innovation / deviation, -live.SURPRISING), live.SURPRISING)
+    for n in range(branches if innovation == innovation else 0):
+        for way in range(2):
+            expected = min(max((2 * way - 1) * SHIFT * slopes[n] / deviation, -2.0), 2.0)
+            total = suspicions[n, way] + expected * (size - expected / 2)
+            suspicions[n, way] = min(total, 2 * SUSPECT) if total > 0 else 0.0
+            found |= total > SUSPECT
+    return found
 
 
 @kernel
@@ -149,11 +164,13 @@ def observe(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample
             predicted = state.logged[row, output]
         elif state.heads[output].ready:
             resizing = learning and not search.held_since
-            predicted, square, step_gain = _follow(state, work, output, sample.tick, value, resizing)
+            predicted, square, step_gain, missed, deviation = _follow(state, work, output, sample.tick, value, resizing)
             if learning and not math.isnan(value):
                 search.gain, search.largest_gain = step_gain, max(search.largest_gain, step_gain)
                 search.surprise = max(search.surprise + square - 2, 0.0)
-                if search.surprise > SURPRISE and _is_affordable(state, search):
+                branches = state.heads[output].branches * resizing
+                suspect = _suspect(state.suspicions[output], work.slopes, branches, missed, deviation)
+                if (suspect or search.surprise > SURPRISE) and _is_affordable(state, search):
                     _call_round(state, search)
         if purpose == Purpose.STREAM:
             state.logged[row, output] = predicted

@@ -201,6 +201,9 @@ class Outcome(NamedTuple):
     square: float
     """Of the innovation, over its variance."""
     step_gain: float
+    innovation: float
+    deviation: float
+    """The innovation's. Both are scaled, and the first is NaN if nothing was measured."""
 
 
 @view
@@ -216,7 +219,7 @@ def follow(bank: Bank, tracker: Tracker, delays: Delays, tick: int, value: float
     through = (bent(bank, total + 1e-5) - bent(bank, total)) / 1e-5 if measured else 0.0
     for n in range(head.branches):
         slopes[n] = through * bank.filters[n].response - shown(stretch, vector(tracker.sensitivities[n]))
-    square, step_gain = 0.0, 0.0
+    square, step_gain, missed, deviation = 0.0, 0.0, innovation, math.sqrt(variance)
     if measured:
         # A filter that keeps making way for loads has small innovations, and is no less surprised.
         square = min(innovation**2 / variance + 10 * max(head.bias**2 - 0.25, 0.0), SURPRISING**2)
@@ -230,4 +233,5 @@ def follow(bank: Bank, tracker: Tracker, delays: Delays, tick: int, value: float
     for n in range(head.branches):
         s = plus(carried(stretch, vector(tracker.sensitivities[n])), slopes[n], gain)
         store(tracker.sensitivities[n], (_bounded(s[0]), _bounded(s[1]), _bounded(s[2]), _bounded(s[3])))
-    return Outcome(head.centre + head.span * min(max(_bounded(predicted), -1e6), 1e6), square, step_gain)
+    prediction = head.centre + head.span * min(max(_bounded(predicted), -1e6), 1e6)
+    return Outcome(prediction, square, step_gain, missed, deviation)

@@ -138,6 +138,7 @@ class Round:
         troubled = early and now - search.ended_at < 4 * search.patience
         search.patience = min(2 * search.patience, LONGEST) if troubled else 4 * NOTICE
         search.move, search.full, search.surprise, search.ended_at = Move.NONE, False, 0.0, now
+        self.state.suspicions[self.output] = 0.0
         self.state.activities["energy_known"] = self.state.activities["energy"]
 
     def _forget(self, which: int) -> None:

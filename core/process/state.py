@@ -259,6 +259,8 @@ class ProcessState(NamedTuple):
     response_doubts: Annotated[Floats, _learned(lambda p: (p.outputs, p.inputs, len(TIMES)), **_SIZES)]
     multipliers: Annotated[Floats, _MULTIPLIERS]
     """What samples since the latest round have made of each branch's size."""
+    suspicions: Annotated[Floats, _learned(lambda p: (p.outputs, p.branches, 2), **_SIZES)]
+    """The log likelihood ratio of each branch's having lately shrunk, and of its having grown."""
     multiplier_covariances: Annotated[Floats, _learned(lambda p: (p.outputs, p.branches, p.branches), **_SCALED)]
 
     ring: Annotated[Table, Field(LIVE, of=Ring)]

@@ -20,7 +20,10 @@ def _session() -> sa.Column[int]:
 
 
 def _log(name: str, *columns: sa.Column[Any]) -> None:
-    number, document = sa.Column("number", sa.BigInteger, primary_key=True), sa.Column("document", sa.Text, nullable=False)
+    number, document = (
+        sa.Column("number", sa.BigInteger, primary_key=True),
+        sa.Column("document", sa.Text, nullable=False),
+    )
     op.create_table(name, _session(), number, *columns, document, sqlite_with_rowid=False)
 
 

@@ -17,7 +17,9 @@ async def set_learning(session: LiveSession, learning: bool) -> None:
         if state.model.learning != learning:
             model = state.model.copy()
             model.learning = learning
-            event: tuple[Action, str] = ("thawed", "Learning was resumed.") if learning else ("frozen", "Learning was frozen.")
+            event: tuple[Action, str] = (
+                ("thawed", "Learning was resumed.") if learning else ("frozen", "Learning was frozen.")
+            )
             await state.change(model, event=event)
 
     await session.run(operation)

@@ -151,7 +151,9 @@ class State:
 
         self.head = await self.backend.database.write(transaction)
 
-    async def change(self, model: Identifier, edit: Edit = lambda _, head: head, event: tuple[Action, str] | None = None) -> None:
+    async def change(
+        self, model: Identifier, edit: Edit = lambda _, head: head, event: tuple[Action, str] | None = None
+    ) -> None:
         """Commits a changed copy of the model, which only then takes the live one's place."""
         data = await self.backend.work.run(model.to_bytes)
         notes = Examination(self.watch, model)
@@ -182,7 +184,9 @@ class State:
         self.snapshot_time, self.replay_seconds = time.time(), 0.0
 
 
-def _recover(backend: Backend, id: str, head: Head, watch: Watch, old: State | None) -> tuple[State, recovery.Start | None]:
+def _recover(
+    backend: Backend, id: str, head: Head, watch: Watch, old: State | None
+) -> tuple[State, recovery.Start | None]:
     same_epoch = old and (old.head.session, old.head.epoch) == (head.session, head.epoch)
     if old and same_epoch and old.head.revision <= head.revision and old.head.next_offset >= head.first_offset:
         old.replay(head, old.head.last_late)

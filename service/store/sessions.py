@@ -105,7 +105,9 @@ def _first(connection: Connection, listing: Listing, rank: int | None, after: st
     """Each such query walks one index in its order, and stops when it has enough."""
     id = health.c.id
     # A tilde sorts after every character that an id may hold.
-    wanted = select(id).where(id > after if after >= listing.prefix else id >= listing.prefix, id < listing.prefix + "~")
+    wanted = select(id).where(
+        id > after if after >= listing.prefix else id >= listing.prefix, id < listing.prefix + "~"
+    )
     if rank is not None:
         wanted = wanted.where(health.c.rank == rank)
     if listing.search:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +45,11 @@ def test_the_demo_learns_and_can_be_run_again(run, client):
 
 def test_sessions(run, trained):
     row = next(line for line in run("sessions").splitlines() if line.startswith(trained.id))
-    assert row.split() == [trained.id, "arx", "300", "yes", "a,", "b", "y"]
+    assert re.fullmatch(rf"{trained.id} +ok +\d+ s ago +arx +300 +yes +a, b +y", row)
+    assert trained.id in run("sessions", "--state", "ok", "--search", trained.id[1:].upper())
+    assert run("sessions", "--state", "attention", "--search", trained.id) == "No session matches.\n"
+    assert "ready" in run("events", "-s", trained.id)
+    assert [event["kind"] for event in json.loads(run("events", "-s", trained.id, "--json"))] == ["ready"]
     assert {s["id"]: s["next_offset"] for s in json.loads(run("sessions", "--json"))}[trained.id] == 300
 
 
