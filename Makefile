@@ -6,7 +6,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PACKAGES := $(patsubst %/py.typed,%,$(wildcard */py.typed))
-BENCHMARKS := accuracy faults isolation papers speed
+BENCHMARKS := accuracy faults health isolation papers speed
 OLDEST := build/oldest
 OLDEST_TESTS := tests/core/test_conformance.py tests/core/test_insight.py tests/core/test_snapshots.py \
 	$(addprefix tests/service/test_,budget.py errors.py formats.py process.py retraining.py stream.py) \

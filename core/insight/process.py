@@ -72,7 +72,9 @@ class Findings:
         path, responses = self.paths.get((output, input)), self._responses[:, output, input]
         t = np.arange(len(responses))[: max(int(path.horizon), 20) if path else None]
         t = t[len(t) * 3 // 4 :]
-        apart = responses[t] * per_span(self.units[output, input]) - (path.step_response(t.astype(float)) if path else 0)
+        apart = responses[t] * per_span(self.units[output, input]) - (
+            path.step_response(t.astype(float)) if path else 0
+        )
         return float(apart.mean() / (max(t.mean() - path.dead_time, 1) if path and path.integrates else 1))
 
     def _deviations(self, output: int, input: int, at: Floats, gains: Floats) -> Floats:

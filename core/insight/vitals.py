@@ -10,8 +10,8 @@ from livesysid.core.insight.diagnostics import verdict_of
 from livesysid.core.insight.process import JITTER
 from livesysid.core.insight.residuals import ENOUGH, Residuals
 from livesysid.core.insight.stretches import Stretch, stretches
-from livesysid.core.jit import Floats
-from livesysid.core.process.state import INSTALLED, Aspect
+from livesysid.core.jit import Floats, table
+from livesysid.core.process.state import INSTALLED, Aspect, Search
 from livesysid.core.runtime.anchor import process_state
 from livesysid.core.runtime.engine import Engine
 from livesysid.schema import limits
@@ -59,8 +59,8 @@ class Vitals:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._process = engine, process_state(engine)
         self._stuck, self._names = engine.stream.signals["stuck"], engine.plan.signals
-        searches, none = self._process and self._process.searches, np.zeros(0, np.int64)
-        self._changes, self._ended = (none, none) if searches is None else (searches["changes"], searches["ended_at"])
+        searches = table(Search, 0) if self._process is None else self._process.searches
+        self._changes, self._ended = searches["changes"], searches["ended_at"]
 
     def pulse(self) -> Pulse:
         return Pulse(self._stuck.tobytes(), self._changes.tolist(), self._ended.tolist())

@@ -12,11 +12,11 @@ import numpy as np
 from livesysid.core.conditioning.state import Stream
 from livesysid.core.jit import Table
 from livesysid.core.process import moves
-from livesysid.core.process.changes import find_change
+from livesysid.core.process.changes import Change, find_change
 from livesysid.core.process.fit import Fit, refit
 from livesysid.core.process.install import go_live, install
 from livesysid.core.process.kernels import NOTICE, Work
-from livesysid.core.process.loads import find_loads, without_loads
+from livesysid.core.process.loads import find_loads
 from livesysid.core.process.loops import fitted_until, watch_loops
 from livesysid.core.process.memory import FULL, make_room
 from livesysid.core.process.record import Record, measured_blocks
@@ -30,6 +30,8 @@ LONGEST, LONGEST_FULL = 4_000, 16_000
 """Or when they have grown by this many."""
 PAYMENT, PAYMENT_AN_INPUT = 30, 12
 """The work that each sample pays for. So a plant that is hard to fit is searched less often, and costs no more."""
+FOLLOWED = 5
+"""Settling times for which a suspected change brings a round every third of one."""
 LEAST_ROWS = 8
 NEVER = 2**50
 
@@ -48,6 +50,8 @@ class Round:
         self.state, self.work, self.stream, self.output = state, work, stream, output
         self.search: Search = state.searches[output]
         self.rights = rights
+        self.doubted: Change | None = None
+        """A change that this round suspects, and cannot yet be sure of."""
 
     def step(self) -> None:
         state, search, output = self.state, self.search, self.output
@@ -108,10 +112,12 @@ class Round:
     def _cut(self, fit: Fit) -> bool:
         """If the plant has changed, starts again on what came since. Only a full round rules out other causes."""
         search = self.search
-        if (change := find_change(without_loads(fit))) is None:
+        if (change := find_change(fit)) is None or not change.sure:
+            self.doubted = change
             return False
         if search.full:
-            search.since, search.changed_input, search.changes = *change, search.changes + 1
+            search.since, search.changed_input, search.changed_aspect, search.changed_size, _ = change
+            search.changes += 1
             since = self.state.output_blocks["start"][:, self.output] >= search.since
             search.measured = int(self.state.output_blocks["count"][since, self.output].sum())
         search.move, search.full = Move.REFIT, True
@@ -132,6 +138,10 @@ class Round:
         search, now = self.search, self.state.filling[0].samples
         measured, early = search.measured, search.measured < search.next_round
         search.next_round = measured + max(int(min((GROWTH - 1) * measured, LONGEST)), FIRST_ROUND // 2)
+        settling = float(self.state.heads[self.output]["settling"])
+        if self.doubted and now - self.doubted.time < FOLLOWED * settling:
+            soon = int(settling / 3 * measured / max(now - search.since, 1)) + 1
+            search.next_round = min(search.next_round, measured + soon)
         if search.full:
             search.next_full_round = measured + int(min((FULL_GROWTH - 1) * measured, LONGEST_FULL))
         troubled = early and now - search.ended_at < 4 * search.patience

@@ -31,7 +31,7 @@ _ENDINGS: dict[Reason, str] = {
     "late_input": "{} has come in time for an hour.",
 }
 _MISFITS = {
-    "no_fit": "The model predicts {} no better than its mean. An input may be missing, or the signal may be only noise.",
+    "no_fit": "The model predicts {} no better than its mean. An input may be missing, or it may be only noise.",
     "no_effect": "No input explains {}, though they have moved. An input may be missing, or it may be the wrong tag.",
 }
 

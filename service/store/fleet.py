@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from livesysid.schema.health import Counts, Event, EventPage, GainPoint, Gains, PathGains, SessionHealth
 from livesysid.schema.spec import Spec
@@ -19,7 +19,7 @@ HEALTH = select(health.c.rank, health.c.document, tables.heads.c.heard).join_fro
 )
 
 
-def health_in(row: Row[Any]) -> dict[str, Any]:
+def health_in(row: Any) -> dict[str, Any]:
     """The fields of a `SessionHealth`, from a row with the columns of `HEALTH`."""
     return {"health": watches.parse(row.document).health(), "last_data": row.heard or None}
 

@@ -44,7 +44,8 @@ class Head(NamedTuple):
 
     def checksums(self) -> tuple[int, int]:
         """Of the fields before the tail, and of the tail."""
-        return checksum(*self[:_TAIL]), checksum(self.records, self.stamps)
+        fields: tuple[Any, ...] = self[:_TAIL]
+        return checksum(*fields), checksum(self.records, self.stamps)
 
 
 _TAIL = Head._fields.index("records")

@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from livesysid.service.store.watches import Watch
 from tests.core.process_plants import first_order, lagged
 from tests.service.harness import ok, problem, sql, until
 
-U, Y = first_order(rows=4500, lag=15, dead_time=5)
+U, Y = first_order(rows=5000, lag=15, dead_time=5)
 HALVED = Y - lagged((U - U[3000]) * (np.arange(len(U)) >= 3000), 1.0, 15, 5)
 FROZEN = np.where((np.arange(len(Y)) >= 1500) & (np.arange(len(Y)) < 2200), Y[1500], Y)
 ABSENT = np.where((np.arange(len(Y)) >= 1500) & (np.arange(len(Y)) < 2200), np.nan, Y)
@@ -67,7 +68,8 @@ def test_a_session_learns_and_is_then_ok_wherever_it_is_asked(api):
     assert reply.items() <= ok(api.get("/v1/sessions"))["sessions"][0].items()
 
 
-def test_a_halved_gain_is_named_and_shows_in_the_gains_until_a_retrain(api):
+def test_a_halved_gain_is_named_and_shows_in_the_gains_until_a_retrain(replica):
+    create(api := replica(), sample_time=1)
     send(api, HALVED, 0, 3300, t=list(range(3300)))
     (finding,), event = health(api)["findings"], events(api)[-1]
     assert {"reason": "changed", "signal": "temp", "input": "heater", "what": "gain"}.items() <= finding.items()
@@ -87,7 +89,7 @@ def test_a_halved_gain_is_named_and_shows_in_the_gains_until_a_retrain(api):
 def test_a_change_ends_by_itself_and_a_restore_finds_no_new_one(api):
     send(api, HALVED, 0, 3300)
     saved = api.save()
-    send(api, HALVED, 3300, 4500)
+    send(api, HALVED, 3300, 5000)
     ok(api.post(f"snapshots/{saved}/restore"))
     ok(api.patch("", json={"learning": False}))
     assert kinds(api).count("changed") == 1
@@ -136,7 +138,7 @@ def test_a_refused_batch_leaves_no_trace(api):
 
 
 def test_rest_and_sparse_results_are_no_faults_and_noise_is(api):
-    rest = np.append(U[:1000], np.full(3500, U[999]))
+    rest = np.append(U[:1000], np.full(len(U) - 1000, U[999]))
     lab = np.where(np.arange(len(Y)) % 70 == 0, Y, np.nan)
     cases = {
         "idle": (np.full(len(U), 50.0), 100 + NOISE, "learning"),
@@ -167,7 +169,7 @@ def test_silence_is_told_once_by_many_replicas_and_ends_with_data(replica):
 def test_a_senders_rhythm_is_learned_and_an_outage_is_not():
     def rhythm(times):
         notes = Notes(Watch(since=0), 0)
-        for heard, now in zip(times, times[1:], strict=False):
+        for heard, now in pairwise(times):
             notes.hear(now, heard, silence=600)
         return notes.watch.rhythm
 
