@@ -10,7 +10,7 @@ from livesysid.schema.process import Estimate
 State = Literal["attention", "learning", "ok"]
 Reason = Literal["stuck", "absent", "changed", "no_fit", "silent", "late_input"]
 """Both go from the worst."""
-EventKind = Literal[Reason, "cleared", "ready", "frozen", "thawed", "restored", "retrained"]
+EventKind = Literal[Reason, "cleared", "ready", "frozen", "thawed", "restored", "retrained", "relearned"]
 
 
 class Status(Message):

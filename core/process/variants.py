@@ -1,4 +1,4 @@
-"""A path with other dynamics from some time on, and how well each such variant fits what a model has left unexplained."""
+"""A path with other dynamics from some time on, and how well each such variant fits a model's errors."""
 
 import math
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from alembic import op
 
 revision = "0004"
-down_revision = "0002"
+down_revision = "0003"
 
 KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 LEARNING = 6
@@ -60,4 +60,4 @@ def upgrade() -> None:
             "SELECT key, id, :rank, 0, :now, :document FROM sessions JOIN session_heads ON session = key"
         ).bindparams(rank=LEARNING, now=now, document=json.dumps({"since": now}))
     )
-    op.execute("INSERT INTO tallies (code, sessions) SELECT 0, count(*) FROM health")
+    op.execute("INSERT INTO tallies (code, sessions) SELECT 0, count(*) FROM health WHERE id < '~'")

@@ -18,6 +18,7 @@ from livesysid.service.live.silence import keep_watch
 from livesysid.service.live.state import State
 from livesysid.service.store import heads, removal, sessions, snapshots, watches
 from livesysid.service.store.heads import Head
+from livesysid.service.store.readings import Intake
 from livesysid.service.store.watches import Watch
 
 WORTH_SAVING = 0.02
@@ -99,6 +100,7 @@ class Registry:
         with self.use(id) as session:
             if session.users == 1:
                 session.state = State(backend, head, watch, model)
+                session.state.intake = Intake(head.session)
         return description
 
     async def delete(self, session: LiveSession) -> None:

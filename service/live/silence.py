@@ -24,6 +24,7 @@ _DUE = (
     select(*heads.COLUMNS, health.c.document, sessions.c.spec)
     .join_from(health, tables.heads, health.c.session == tables.heads.c.session)
     .join(sessions, sessions.c.key == health.c.session)
+    .where(watches.PUBLIC)
     .order_by(health.c.check_at)
     .limit(AT_ONCE)
 )

@@ -12,7 +12,7 @@ from livesysid.core.process.state import Aspect
 from livesysid.schema.health import Event, EventKind, GainPoint, Reason
 from livesysid.service.store.watches import Gain, Held, Report, Watch
 
-Action = Literal["frozen", "thawed", "restored", "retrained"]
+Action = Literal["frozen", "thawed", "restored", "retrained", "relearned"]
 
 EVERY, EVERY_AT_FIRST, EVERY_IN_BULK = 128, 16, 1024
 """Samples between looks at the fit and for absent signals: as a rule, in a young session, and within a batch."""
@@ -144,9 +144,9 @@ class Examination(Notes):
             self._check_fits()
 
     def after(self, action: Action, message: str) -> None:
-        """Someone has changed the model. A restore or a retrain shows that they know of a change in the plant."""
+        """Someone has changed the model. All but a freeze shows that they know of a change in the plant."""
         self._tell(action, message)
-        if action in ("restored", "retrained"):
+        if action not in ("frozen", "thawed"):
             for finding in self.held("changed").values():
                 self.clear(finding, f"The model of {finding.signal} has been {action} since the change.")
         if action == "restored":

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from queue import SimpleQueue
 from time import monotonic
@@ -23,12 +23,16 @@ GROUP = 128
 """Appends in one commit."""
 _HEADS = tables.heads.name
 
+Also = Callable[[DBAPICursor, Dialect], None]
+
 
 class Append(NamedTuple):
     head: Head
     """As it is to be stored, one revision after the one that it was built on, and with nothing staged."""
     blocks: Sequence[Block] = ()
     entries: Sequence[late.Entry] = ()
+    also: Also | None = None
+    """Writes whatever else must be durable with it."""
     report: watches.Report | None = None
 
 
@@ -77,6 +81,8 @@ def _finish(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> boo
         _insert(cursor, dialect, tables.blocks, [block for append in appends for block in append.blocks])
         _insert(cursor, dialect, tables.late_values, [entry for append in appends for entry in append.entries])
         for append in appends:
+            if append.also:
+                append.also(cursor, dialect)
             if append.report:
                 watches.put_directly(cursor, dialect.placeholder, append.head.session, append.report)
     cursor.execute("COMMIT" if advanced else "ROLLBACK")
@@ -91,7 +97,7 @@ def _revisions(cursor: DBAPICursor, dialect: Dialect, appends: list[Append], loc
 
 
 def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Sequence[Exception | None]:
-    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries or appends[0].report):
+    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries or appends[0].also or appends[0].report):
         committed = _advance(cursor, dialect, appends)
     else:
         cursor.execute(dialect.begin_write)

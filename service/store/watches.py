@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, literal, select, update
 from sqlalchemy.engine.interfaces import DBAPICursor
 
 from livesysid.schema.health import Event, Finding, GainPoint, Health, Reason, State
@@ -22,6 +22,7 @@ SHOWN = 3
 """Findings of one reason that a reply holds."""
 EVENTS = 10_000
 """A session keeps this many."""
+PUBLIC = tables.health.c.id < "~"
 
 
 class Held(Finding):
@@ -110,7 +111,18 @@ def get(connection: Connection, head: Head) -> Watch:
 def create(connection: Connection, key: int, id: str, now: float) -> None:
     row = {"session": key, "id": id, "rank": LEARNING, "code": 0, "check_at": now}
     connection.execute(insert(tables.health), row | {"document": Watch(since=now).model_dump_json()})
-    connection.execute(insert(tables.tallies), {"code": 0, "sessions": 1})
+    count(connection, id, 1)
+
+
+def count(connection: Connection, id: str, sessions: int) -> None:
+    """Adds a session to the tallies, or takes it out. One that is still being made is in none."""
+    own = select(tables.health.c.code, literal(sessions)).where(tables.health.c.id == id, PUBLIC)
+    connection.execute(insert(tables.tallies).from_select(["code", "sessions"], own))
+
+
+def publish(connection: Connection, provisional: str, id: str) -> None:
+    connection.execute(update(tables.health).where(tables.health.c.id == provisional).values(id=id))
+    count(connection, id, 1)
 
 
 def _last(cursor: DBAPICursor, p: str, table: str, key: int) -> int:
@@ -121,8 +133,8 @@ def _last(cursor: DBAPICursor, p: str, table: str, key: int) -> int:
 def put_directly(cursor: DBAPICursor, p: str, key: int, report: Report) -> None:
     """On the driver's cursor, as an append is, with its placeholder `p`. The transaction must hold the head."""
     code = report.watch.code
-    cursor.execute(f"SELECT code FROM health WHERE session = {p}", [key])
-    if (former := cursor.fetchall()[0][0]) != code:
+    cursor.execute(f"SELECT code FROM health WHERE session = {p} AND code <> {p} AND id < '~'", [key, code])
+    for (former,) in cursor.fetchall():
         cursor.execute(f"INSERT INTO tallies (code, sessions) VALUES ({p}, -1), ({p}, 1)", [former, code])
     cursor.execute(
         f"UPDATE health SET rank = {p}, code = {p}, check_at = {p}, document = {p} WHERE session = {p}",
