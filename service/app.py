@@ -15,7 +15,18 @@ from livesysid.service.gate import Gate
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.registry import Registry
 from livesysid.service.metrics import Metrics
-from livesysid.service.routes import exclusions, health, model, openapi, readings, samples, sessions, snapshots, stream, watch
+from livesysid.service.routes import (
+    exclusions,
+    health,
+    model,
+    openapi,
+    readings,
+    samples,
+    sessions,
+    snapshots,
+    stream,
+    watch,
+)
 from livesysid.service.settings import Settings
 from livesysid.service.store.database import Database
 

@@ -17,7 +17,7 @@ from livesysid.service.live import history, recovery
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.sampling import refusals
 from livesysid.service.live.state import State
-from livesysid.service.store import watches, exclusions, heads, removal, samples, sessions
+from livesysid.service.store import exclusions, heads, removal, samples, sessions, watches
 from livesysid.service.store.samples import Layout, Records, Samples
 from livesysid.service.store.timeline import spelling_of
 

@@ -61,6 +61,7 @@ class _Step(NamedTuple):
     intake: Intake
     closed: list[Closed]
     kept: range | None
+    late_inputs: list[int]
 
 
 @contextmanager
@@ -166,7 +167,9 @@ def _plan(state: State, given: Given, own: Intake, sampler: Sampler) -> _Step:
     )
     closed = intake.closed_by(own.session, revision, sampler, outcome.sampler, outcome.news)
     kept = intake.slots_kept(sampler, outcome.sampler)
-    return _Step(outcome, np.concatenate(parts), stamps, placed, own, closed, kept)
+    news = outcome.news if outcome.late else new[:0]
+    tardy = news[sampler.grid.is_input(news) & (sampler.grid.periods(news) < sampler.open)]
+    return _Step(outcome, np.concatenate(parts), stamps, placed, own, closed, kept, distinct(tardy.signal).tolist())
 
 
 def _with_labs(state: State, before: Sampler, outcome: Outcome) -> tuple[Outcome, late.Placed, Records]:
@@ -204,6 +207,8 @@ async def _learn_and_commit(state: State, step: _Step) -> None:
     quick = not entries and state.model.is_quick(len(records), records["t"])
     threads = backend.late_work if len(step.placed) > FEW else backend.threads_for(len(records))
     lesson, _ = await state.learn(learn, threads, quick)
+    for input in step.late_inputs:
+        lesson.notes.late_input(state.model.spec.inputs[input])
     also = partial(readings.store, intake=step.intake, rows=step.closed, kept=step.kept)
     await state.commit(lesson, *await backend.work.run_unless(len(records) < FEW, extended), entries, also)
     state.intake = step.intake

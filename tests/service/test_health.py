@@ -7,10 +7,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from livesysid.service.live.watching import Notes
+from livesysid.service.live import watching
 from livesysid.service.store import fleet
 from livesysid.service.store.watches import Watch
 from tests.core.process_plants import first_order, lagged
+from tests.service import tags
 from tests.service.harness import ok, problem, sql, until
 
 U, Y = first_order(rows=5000, lag=15, dead_time=5)
@@ -166,9 +167,30 @@ def test_silence_is_told_once_by_many_replicas_and_ends_with_data(replica):
     assert (kinds(api), health(api, "slow")["state"]) == (["silent", "cleared", "silent"], "learning")
 
 
+def test_a_late_input_is_a_reason_for_an_hour_and_a_lab_result_is_none(replica, monkeypatch):
+    tags.timed(api := replica())
+    tags.send(api, tags.on_grid(0, 50), flush=True)
+    tags.send(api, {"y": ([201], [0.5])})
+    assert health(api)["reasons"] == []
+    tags.send(api, {"u": ([203], [0.5])})
+    assert [(f["reason"], f["signal"]) for f in health(api)["findings"]] == [("late_input", "u")]
+    monkeypatch.setattr(watching, "LATE_FOR", 0.5)
+    tags.send(api, {"u": ([213], [0.5])})
+    time.sleep(0.5)
+    tags.send(api, tags.on_grid(50, 51))
+    assert [kind for kind in kinds(api) if kind != "ready"] == ["late_input", "cleared"]
+
+
+def test_a_session_made_from_another_has_its_own_health_and_counts_once(api):
+    send(api, FROZEN, 0, 2000)
+    ok(api.post("/v1/sessions", json={"id": "copy", "source": "s"}))
+    assert (listed(api, state="attention"), health(api, "copy")["reasons"]) == (["copy", "s"], ["stuck"])
+    assert ok(api.get("/v1/sessions"))["counts"] == {"attention": 2, "learning": 0, "ok": 0}
+
+
 def test_a_senders_rhythm_is_learned_and_an_outage_is_not():
     def rhythm(times):
-        notes = Notes(Watch(since=0), 0)
+        notes = watching.Notes(Watch(since=0), 0)
         for heard, now in pairwise(times):
             notes.hear(now, heard, silence=600)
         return notes.watch.rhythm
