@@ -105,6 +105,19 @@ def push(
 
 
 @main.command()
+@click.argument("file", type=FILE)
+@url_option
+def feed(file: Path, url: str | None) -> None:
+    """Feed sessions from MQTT or OPC UA.
+
+    FILE is TOML, and maps topics and nodes to signals. It runs until Ctrl+C or SIGTERM.
+    """
+    from livesysid.cli.feed import feed
+
+    feed(file, url)
+
+
+@main.command()
 @click.option("-s", "--session", metavar="ID", help="A new session's id.  [default: demo, demo-2 and so on]")
 @click.option("--samples", type=click.IntRange(1), default=6000, show_default=True, help="How many to send.")
 @click.option(
@@ -120,14 +133,28 @@ def demo(session: str | None, samples: int, rate: float, url: str | None) -> Non
 
 
 @main.command()
+@click.option("--state", type=click.Choice(["attention", "learning", "ok"]), help="Only those in this state.")
+@click.option("--search", metavar="TEXT", help="Only those with this in their id, in any case.")
 @json_option
 @url_option
-def sessions(as_json: bool, url: str | None) -> None:
-    """List the sessions."""
-    from livesysid.cli.queries import list_sessions
+def sessions(state: Any, search: str | None, as_json: bool, url: str | None) -> None:
+    """List the sessions with their health, the worst first."""
+    from livesysid.cli.health import list_sessions
 
     with connect(url) as client:
-        list_sessions(client, as_json=as_json)
+        list_sessions(client, state, search, as_json=as_json)
+
+
+@main.command()
+@session_option
+@json_option
+@url_option
+def events(session: str, as_json: bool, url: str | None) -> None:
+    """Tell what has happened to a session."""
+    from livesysid.cli.health import list_events
+
+    with connect(url) as client:
+        list_events(client.session(session), as_json=as_json)
 
 
 @main.command()

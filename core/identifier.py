@@ -1,6 +1,7 @@
 """The library's one class. It checks what users give it, and leaves the work to the rooms under it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from livesysid.core.insight.diagnostics import diagnostics
 from livesysid.core.insight.linearize import linearize
 from livesysid.core.insight.process import process_model
 from livesysid.core.insight.rules import rules
-from livesysid.core.jit import Floats
+from livesysid.core.insight.vitals import Vitals
+from livesysid.core.jit import Floats, Table
 from livesysid.core.runtime import snapshots
 from livesysid.core.runtime.anchor import adopt_process, process_state
 from livesysid.core.runtime.engine import NO_GAPS, Engine
@@ -20,6 +22,7 @@ from livesysid.core.runtime.forecast import Forecast, forecast
 from livesysid.core.runtime.loop import BREAK
 from livesysid.core.runtime.plan import plan_for
 from livesysid.core.runtime.replay import adopt, learn_late
+from livesysid.core.runtime.revising import Revision, withdraw
 from livesysid.schema import limits
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
 from livesysid.schema.process import ProcessModel
@@ -29,6 +32,8 @@ from livesysid.schema.spec import ResolvedSpec, Spec
 History = tuple[Signals, Signals]
 QUICK = 1_200_000
 """Arithmetic steps that take about a millisecond."""
+WATCHED = 256
+"""Samples of a batch between calls to a watcher."""
 
 
 class Identifier:
@@ -37,6 +42,9 @@ class Identifier:
     Samples are columns by name, or arrays with a row for each sample; None and NaN are missing values. Results are
     arrays with a column for each output. No call may overlap one that changes the model.
     """
+
+    watcher: Callable[[float | None, bool], None] | None = None
+    """Is called as `learn` goes on, with the latest sample's time and whether more are to come."""
 
     def __init__(self, inputs: Sequence[str], outputs: Sequence[str], **options: Any) -> None:
         """The options are those of a session: `sample_time`, `lags`, `ranges`, `seed` and `model`."""
@@ -73,6 +81,12 @@ class Identifier:
         """The snapshot in a compact binary form."""
         return snapshots.to_bytes(self._engine)
 
+    def blank(self, next_offset: int = 0) -> Self:
+        """A model of the same spec that has learned nothing, and that numbers its samples from this offset."""
+        engine = Engine.blank(self._engine.plan)
+        engine.clock.next_offset = next_offset
+        return self._of(engine)
+
     def copy(self) -> Self:
         return self._of(self._engine.copy())
 
@@ -94,6 +108,15 @@ class Identifier:
         """The memory that the model holds."""
         engine = self._engine
         return sum(array.nbytes for part in (*engine.parts, *engine.plan.wirings) for array in part)
+
+    @property
+    def longest_gap(self) -> int:
+        """The most periods without a sample that the model fills. More are a break."""
+        return self._engine.plan.depth
+
+    def gaps(self, t: Any) -> Table:
+        """How many periods the model fills before each of these times."""
+        return np.maximum(as_gaps(t, len(t), self.spec.sample_time, None, self.longest_gap)[0], 0)
 
     def is_quick(self, rows: int, t: Any = None) -> bool:
         """Whether learning or forecasting this many rows takes less than about a millisecond.
@@ -123,13 +146,28 @@ class Identifier:
             gaps, time = as_gaps(t, len(y), self.spec.sample_time, previous, self._engine.plan.depth)
         if restart:
             gaps = np.concatenate([[BREAK], gaps[1:]])
-        predicted = feed(self._engine, u, y, gaps)
+        predicted = feed(self._engine, u, y, gaps) if len(y) <= WATCHED else self._feed_watched(u, y, gaps, t)
         if predicted is None:
             check_size("u", u, self.spec.inputs)
             check_size("y", y, self.spec.outputs)
         assert predicted is not None
         if self.spec.sample_time is not None:
             clock["time"], clock["timed"] = time, t is not None
+        if self.watcher:
+            self.watcher(None if t is None else float(t[-1]), False)
+        return predicted
+
+    def _feed_watched(self, u: Floats, y: Floats, gaps: Table, t: Any) -> Floats | None:
+        if self.watcher is None:
+            return feed(self._engine, u, y, gaps)
+        check_size("u", u, self.spec.inputs)
+        check_size("y", y, self.spec.outputs)
+        predicted = np.empty(y.shape)
+        for start in range(0, len(y), WATCHED):
+            if start:
+                self.watcher(None if t is None else float(t[start - 1]), True)
+            rows = slice(start, start + WATCHED)
+            predicted[rows] = feed(self._engine, u[rows], y[rows], gaps[rows])
         return predicted
 
     def step(self, u: Signals, y: Signals) -> Floats:
@@ -173,7 +211,7 @@ class Identifier:
             self.adopt_process(source, continued=False)
 
     def trainee(self) -> Self:
-        """A learning copy for more passes. Its process model sits them out, or it would count the same evidence twice."""
+        """A learning copy for more passes. Its process model sits them out, so as not to count evidence twice."""
         engine = self._engine.copy()
         engine.idle, engine.clock.learning = [kind for kind in engine.plan.kinds if kind.rebuilds_itself], True
         return self._of(engine)
@@ -200,6 +238,32 @@ class Identifier:
             raise InputError("snapshot", "belongs to a model with another spec")
         adopt(self._engine, other._engine)
 
+    def revise(self, behind: Any, output: Any, value: Any, previous: Any) -> None:
+        """Gives, corrects or withdraws outputs of any age. Each argument has an entry for each value.
+
+        `behind` counts periods back from the newest sample, with those that `gaps` fills. `output` is an index.
+        `previous` is what the model was given before. NaN is no value, so as a `value` it withdraws.
+        """
+        engine, numbers = (
+            self._engine,
+            (as_array(name, x, [name])[:, 0] for name, x in (("value", value), ("previous", previous))),
+        )
+        given = Revision(np.array(behind, np.int64, ndmin=1), np.array(output, np.int64, ndmin=1), *numbers)
+        if len(set(map(len, given))) > 1 or (given.behind < 0).any():
+            raise InputError("behind", "needs an entry for each value, and none below 0")
+        if not np.isin(given.output, range(len(self.spec.outputs))).all():
+            raise InputError("output", f"must count the outputs {self.spec.outputs} from 0")
+        check_size("y", np.column_stack(given[2:]), ["value", "previous"])
+        given = given.where(given.ticks(engine) >= 0)
+        withdraw(engine, given)
+        new, marks = given.where(~np.isnan(given.value)), engine.stream.recent_marks
+        offsets = np.where(new.behind <= limits.LATE, marks["offset"][new.ticks(engine) % len(marks)], -1)
+        if (near := offsets >= 0).any():
+            first = int(offsets[near].min())
+            y = np.full((offsets.max() + 1 - first, len(self.spec.outputs)), np.nan)
+            y[offsets[near] - first, new.output[near]] = new.value[near]
+            self.measure(first, y)
+
     def _after(self, history: History | None) -> Engine:
         if history is None:
             return self._engine
@@ -209,6 +273,7 @@ class Identifier:
         if (absent := np.isnan(y).all(axis=0)).any():
             raise InputError(f"history.y.{self.spec.outputs[absent.argmax()]}", "needs at least one value")
         twin = self._engine.twin()
+        twin.clock["offsetting"] = self._engine.clock["offsetting"] and not self.learning
         twin.run(np.hstack([u, y]))
         return twin
 
@@ -287,6 +352,11 @@ class Identifier:
         given = self._one_row("u", u, self.spec.inputs)
         point = np.where(np.isnan(given), self._engine.stream.signals["last"][: len(given)], given)
         return process_model(self._engine, point, self.next_offset)
+
+    @cached_property
+    def vitals(self) -> Vitals:
+        """What the service keeps a session's health by."""
+        return Vitals(self._engine)
 
     def rules(self) -> Rules:
         return Rules(next_offset=self.next_offset, rules=rules(self._engine))

@@ -12,14 +12,16 @@ from livesysid.core.process import live
 from livesysid.core.process.disturbance import carried, plus, shown
 from livesysid.core.process.live import Bank, Delays, Tracker
 from livesysid.core.process.memory import BLOCKS, FULL, add_value, forget_repeats, remember
-from livesysid.core.process.state import DELAYS, Move, ProcessState, Search, memory_of
+from livesysid.core.process.state import DELAYS, INSTALLED, Move, ProcessState, Search, memory_of
 
 NOTICE = 8
 """Samples between the call for a round and its first step, so that callers can see work coming."""
 SURPRISE = 100.0
 """Squared innovations beyond twice their variance, summed, that call for a round."""
-PRICE, CREDIT = 700, 6000
-"""The samples that pay for a round that comes early, and how many may be owed."""
+SUSPECT, SHIFT = 6.0, 0.4
+"""So does this log likelihood ratio for a branch's size having changed by this share."""
+CREDIT = 20_000
+"""Samples whose payment for the search may be spent before they come."""
 GUESSED = 1e3
 ACTIVE = 1.5
 """A round is also due when an input's sum of squares has grown this many times, as at a first test after a rest."""
@@ -63,12 +65,12 @@ def _start_cold(state: ProcessState, work: Work, output: int, tick: int, lost: b
 def _is_affordable(state: ProcessState, search: Search) -> bool:
     """Whether a round may come before its time."""
     now: int = state.filling[0].samples
-    return search.ended_at > 0 and now >= search.ended_at + search.patience and now >= search.owed - CREDIT
+    return search.ended_at > 0 and now >= search.ended_at + search.patience
 
 
 @kernel
 def _call_round(state: ProcessState, search: Search) -> None:
-    if search.move == Move.NONE:
+    if search.move == Move.NONE and state.filling[0].samples >= search.owed - CREDIT:
         search.move = Move.REFIT
         state.schedule[0].due_at = min(state.schedule[0].due_at, state.filling[0].samples + NOTICE)
 
@@ -78,6 +80,19 @@ def _count(state: ProcessState, search: Search) -> None:
     search.measured += 1
     if search.measured >= search.next_round:
         _call_round(state, search)
+
+
+@kernel
+def _suspect(suspicions: Floats, slopes: Floats, branches: int, innovation: float, deviation: float) -> bool:
+    """Page's cumulative sums. They notice what is too slight in each sample to be a surprise."""
+    found, size = False, min(max(innovation / deviation, -live.SURPRISING), live.SURPRISING)
+    for n in range(branches if innovation == innovation else 0):
+        for way in range(2):
+            expected = min(max((2 * way - 1) * SHIFT * slopes[n] / deviation, -2.0), 2.0)
+            total = suspicions[n, way] + expected * (size - expected / 2)
+            suspicions[n, way] = min(total, 2 * SUSPECT) if total > 0 else 0.0
+            found |= total > SUSPECT
+    return found
 
 
 @kernel
@@ -130,6 +145,8 @@ def enter(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample: 
     for output in range(len(state.heads)):
         head, seat = state.heads[output], seats[0, output]
         seat.settling, seat.strained, seat.resolution = head.settling, head.strained, head.resolution * head.span
+        seat.revision = state.structures[output, INSTALLED].revision
+        seat.answered = state.searches[output].held_since > 0
         if ring.first == sample.tick:
             _start_cold(state, work, output, sample.tick, True)
         elif sample.after_break:
@@ -146,11 +163,14 @@ def observe(wiring: Any, state: ProcessState, work: Work, stream: Stream, sample
         if purpose == Purpose.LATE:
             predicted = state.logged[row, output]
         elif state.heads[output].ready:
-            predicted, square, step_gain = _follow(state, work, output, sample.tick, value, learning)
+            resizing = learning and not search.held_since
+            predicted, square, step_gain, missed, deviation = _follow(state, work, output, sample.tick, value, resizing)
             if learning and not math.isnan(value):
                 search.gain, search.largest_gain = step_gain, max(search.largest_gain, step_gain)
                 search.surprise = max(search.surprise + square - 2, 0.0)
-                if search.surprise > SURPRISE and _is_affordable(state, search):
+                branches = state.heads[output].branches * resizing
+                suspect = _suspect(state.suspicions[output], work.slopes, branches, missed, deviation)
+                if (suspect or search.surprise > SURPRISE) and _is_affordable(state, search):
                     _call_round(state, search)
         if purpose == Purpose.STREAM:
             state.logged[row, output] = predicted
@@ -225,7 +245,7 @@ def due_in(state: ProcessState) -> int:
 
 @entry
 def replay(state: ProcessState, work: Work, output: int, values: Floats, breaks: Table, cold: bool) -> None:
-    """Takes one output's filters through the latest samples, whose values these are, with no change in the multipliers."""
+    """Takes one output's filters through the latest samples, whose values these are. The multipliers stay."""
     first = state.ring[0].end - len(values)
     if cold:
         _start_cold(state, work, output, first, False)

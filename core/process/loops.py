@@ -15,11 +15,8 @@ def fitted_until(state: ProcessState, output: int) -> int:
     held_since = int(state.searches[output]["held_since"])
     if not held_since:
         return int(state.filling[0]["samples"])
-    return (
-        held_since
-        - 1
-        + (held_since > 1 + state.blocks["start"][0]) * int(max(2 * state.heads[output]["settling"], NEWEST))
-    )
+    stepped = held_since > 1 + state.blocks["start"][0]
+    return held_since - 1 + int(stepped * max(2 * state.heads[output]["settling"], NEWEST))
 
 
 def watch_loops(state: ProcessState, output: int) -> None:
@@ -27,6 +24,7 @@ def watch_loops(state: ProcessState, output: int) -> None:
     blocks, outputs = state.blocks[:count], state.output_blocks[:count, output]
     first = max(np.flatnonzero((blocks["length"] > 1) | blocks["after_break"]).max(initial=0) + 1, count - WINDOW)
     first -= first == 1
+    first += int(np.argmax(np.append(outputs["count"][first:] > 0, True)))
     measured = outputs["count"][first:] > 0
     if measured.sum() < max(LEAST_ROWS, 0.8 * len(measured)) or not len(loops):
         return

@@ -42,7 +42,9 @@ class Process(Members):
     def work(self) -> Work:
         inputs, branches = self.count * self.inputs, self.count * self.branches
         values = np.zeros(self.count * (self.inputs + self.outputs))
-        return Work(np.empty((DELAYS, inputs)), values, *np.zeros((2, branches)), np.zeros((STATES, STATES)))
+        return Work(
+            np.empty((DELAYS, inputs)), values, np.zeros(branches), np.zeros(branches), np.zeros((STATES, STATES))
+        )
 
     def consistency(self, state: ProcessState) -> dict[str, Table]:
         ring = state.ring[0]
@@ -71,6 +73,11 @@ class Process(Members):
         if stream.clock[0]["learning"]:
             kernels.add_late(state, *place_of(memory_of(state), ticks), y)
         self.rebuild(state, stream)
+
+    def untold(self, state: ProcessState) -> Table | None:
+        """An input that has only ever answered an output."""
+        held = (state.searches["held_since"] > 0) & ~state.heads["ready"]
+        return state.loops["answering"] & held[:, None] if held.any() else None
 
     def forecast_variances(self, state: ProcessState, stream: Stream, u: Floats, shares: Floats) -> Floats | float:
         return added_variances(state, stream, u, shares[0])

@@ -19,7 +19,7 @@ from livesysid.core.reduction import delay_line
 from livesysid.schema.spec import ResolvedSpec
 
 EXACT_DELAY = 8
-"""A dead time of up to this many samples has a state for each. A longer one is approximated, in at most twice as many."""
+"""A dead time of up to this many samples has a state for each. A longer one is approximated in up to twice that."""
 
 
 class Realised(NamedTuple):
@@ -38,7 +38,7 @@ def realised(modes: Modes) -> Realised:
     order = min(4 + 2 * math.ceil(delay / (quickest + 1e-3)), 2 * EXACT_DELAY)
     down, up = delay_line(delay, delay if delay <= EXACT_DELAY else order)
     # By the state and then by the input: each value in the line, and what leaves it.
-    line = block_diag(up, 1.0)[np.roll(np.arange(delay + 1), 1)]
+    line = block_diag(up, np.ones((1, 1)))[np.roll(np.arange(delay + 1), 1)]
     drive = line[delay] + (delay - modes.dead_time) * (line[delay - 1] - line[delay])
 
     blocks, b, c = [np.zeros((0, 0))], [], []

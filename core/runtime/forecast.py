@@ -57,10 +57,10 @@ def _held(engine: Engine, u: Floats) -> Floats:
 
 def _wanted(engine: Engine, blend: bool) -> Table:
     """The members, but for the anchor, that a forecast needs."""
-    committee, wanted = engine.committee, engine.committee.weights[:, FORECAST].any(axis=0)
+    committee, wanted = engine.committee, engine.committee.weights[:, FORECAST].sum(axis=0) > 0
     if not engine.plan.anchored:
         return np.asarray(wanted)
-    used = committee.shares.any(axis=(0, 1))
+    used = committee.shares.sum(axis=(0, 1)) > 0
     wanted &= blend or used[BLEND] or engine.clock["purpose"] == Purpose.LEAD_UP
     wanted[engine.plan.observer] |= used[OBSERVER]
     return np.asarray(wanted | used[MEDIAN])
@@ -85,11 +85,23 @@ def run_ahead(engine: Engine, u: Floats, measured: Floats, blend: bool = False) 
     return y, tally
 
 
+def _hold_untold(engine: Engine, u: Floats, measured: Floats, y: Floats) -> Table | bool:
+    """Forecasts again, holding the inputs whose effect is untold. Returns which candidates move one."""
+    last, moved = engine.stream.signals["last"][: engine.inputs], False
+    for kind, state, _ in engine.members():
+        if (untold := kind.untold(state)) is not None and engine.committee.anchorings["presumed"].all():
+            held, outputs = np.where(untold.any(axis=0), last, u), untold.any(axis=1)
+            y[..., outputs] = run_ahead(engine, held, measured)[0][..., outputs]
+            moved |= (held != u).any(axis=(1, 2))
+    return moved
+
+
 def forecast(engine: Engine, u: Floats, measured: Floats, level: float, tried: Committee) -> list[Forecast]:
     """`tried` has the errors of past forecasts, which a twin lacks."""
     scales, inputs = engine.stream.scales, engine.inputs
     u, known = _held(engine, u), ~np.isnan(measured)
     y, _ = run_ahead(engine, u, measured)
+    untold = _hold_untold(engine, u, measured, y)
     variances = tried_variances(tried, scales[inputs:], u.shape[1])
     if known.any():
         y[:, 0, known] = measured[known]
@@ -99,6 +111,7 @@ def forecast(engine: Engine, u: Floats, measured: Floats, level: float, tried: C
         variances = variances + kind.forecast_variances(state, engine.stream, u, shares[seats]) * (variances > 0)
     widths = np.sqrt(variances) * quantiles(tried, level)
     extrapolating: Any = is_extrapolating(np.concatenate([u, y], axis=2), scales).any(axis=(1, 2))
+    extrapolating |= untold
     extrapolating |= u.shape[1] > max(engine.progress["remembered"], HORIZON) or engine.stream.signals["wild"].any()
     paths = zip(y, y - widths, y + widths, extrapolating.tolist(), strict=True)
     warming_up = is_warming_up(engine)

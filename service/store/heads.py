@@ -33,6 +33,8 @@ class Head(NamedTuple):
     records: bytes = b""
     """With `stamps`, the tail: the newest samples, until there are enough of them to make a block."""
     stamps: str = ""
+    heard: float = 0.0
+    """When data last came, on the service's clock, or 0."""
     torn: bool = False
     """The tail failed its checksum when it was read. The rest is sound, so older samples can still be reached."""
 
@@ -42,7 +44,8 @@ class Head(NamedTuple):
 
     def checksums(self) -> tuple[int, int]:
         """Of the fields before the tail, and of the tail."""
-        return checksum(*self[:_TAIL]), checksum(self.records, self.stamps)
+        fields: tuple[Any, ...] = self[:_TAIL]
+        return checksum(*fields), checksum(self.records, self.stamps)
 
 
 _TAIL = Head._fields.index("records")
@@ -77,6 +80,11 @@ def get(connection: Connection, id: str) -> Head:
     if (row := connection.execute(_BY_ID, {"id": id}).first()) is None:
         raise missing(id)
     return checked(row)
+
+
+def get_by_key(connection: Connection, key: int) -> Head | None:
+    row = connection.execute(select(*COLUMNS).where(_own), {"key": key}).first()
+    return None if row is None else checked(row)
 
 
 def is_current(cursor: DBAPICursor, dialect: Dialect, head: Head) -> bool:

@@ -56,6 +56,7 @@ heads = Table(
     Column("staged", Boolean, nullable=False),
     _checksum(),
     _checksum("tail_checksum"),
+    Column("heard", Double, nullable=False),
 )
 
 blocks = Table(
@@ -79,9 +80,44 @@ late_values = Table(
     Column("start", BigInteger, nullable=False),
     Column("stop", BigInteger, nullable=False),
     Column("cells", LargeBinary, nullable=False),
+    Column("places", LargeBinary, nullable=False),
     _checksum(),
     Index("late_values_by_offset", "session", "start", "stop"),
     sqlite_with_rowid=False,
+)
+
+intakes = Table(
+    "intakes",
+    metadata,
+    _session(),
+    Column("next_offset", BigInteger, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("opening", BigInteger, nullable=False),
+    Column("accepted", BigInteger, nullable=False),
+    Column("late", BigInteger, nullable=False),
+    Column("skipped", BigInteger, nullable=False),
+    _checksum(),
+    Column("sampler", LargeBinary, nullable=False),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    _session(),
+    Column("slot", BigInteger, primary_key=True),
+    Column("revision", BigInteger, primary_key=True),
+    _checksum(),
+    Column("data", LargeBinary, nullable=False),
+)
+
+exclusions = Table(
+    "exclusions",
+    metadata,
+    _session(),
+    Column("id", BigInteger, primary_key=True),
+    Column("lifted", Boolean, nullable=False),
+    Column("description", Text, nullable=False),
+    _checksum(),
 )
 
 snapshots = Table(
@@ -134,6 +170,48 @@ running_retrains = Table(
     Column("progress", Double, nullable=False),
     Column("overtaken", Boolean, nullable=False),
     Column("stopped_by", Text),
+)
+
+health = Table(
+    "health",
+    metadata,
+    _session(),
+    Column("id", sessions.c.id.type, nullable=False, unique=True),
+    Column("rank", Integer, nullable=False),
+    Column("code", Integer, nullable=False),
+    Column("check_at", Double),
+    Column("document", Text, nullable=False),
+    Index("health_by_rank", "rank", "id"),
+    Index("health_by_check", "check_at"),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("number", _KEY, primary_key=True),
+    Column("code", Integer, nullable=False),
+    Column("sessions", BigInteger, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _session(),
+    Column("number", BigInteger, primary_key=True),
+    Column("document", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+gains = Table(
+    "gains",
+    metadata,
+    _session(),
+    Column("number", BigInteger, primary_key=True),
+    Column("output", Integer, nullable=False),
+    Column("input", Integer, nullable=False),
+    Column("integrating", Boolean, nullable=False),
+    Column("document", Text, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 api_keys = Table(
