@@ -46,7 +46,7 @@ def main() -> int:
                 first, *later = (look(api, path) for _ in range(1 + LOOKS))
                 api.delete(path)
                 costs.append((first, statistics.median(later)))
-                print(f"{samples:9,} samples: the first look {first * 1e3:.1f} ms, later ones {costs[-1][1] * 1e3:.1f} ms")
+                print(f"{samples:9,} samples: first {first * 1e3:.1f} ms, later {costs[-1][1] * 1e3:.1f} ms")
     ratios = np.divide(costs[1], costs[0])
     print(f"Ratios: {ratios[0]:.2f} and {ratios[1]:.2f}. Each must be at most {BAR}.")
     return int(ratios.max() > BAR)

@@ -20,7 +20,7 @@ Start = Annotated[int, Query(ge=0, le=2**53, description="An offset. Reading beg
 Since = Annotated[str | None, Query(alias="from", description="Only samples from this time, in seconds or ISO 8601.")]
 Until = Annotated[str | None, Query(alias="to", description="Only samples before this time.")]
 _BATCHES = examples(
-    three_samples={"offset": 0, "u": {"heater": [40, 40, 55]}, "y": {"temp": [21.3, 21.4, 21.6]}},
+    three_samples={"offset": 0, "u": {"heater": [40, 40, 55]}, "y": {"temp": [21.3, None, 21.6]}},
     not_measured={"offset": 3, "u": {"heater": 55}, "y": {"temp": [None]}},
     after_a_break={"u": {"heater": 0}, "y": {"temp": 20.9}, "restart": True},
 )
@@ -67,7 +67,7 @@ async def download_samples(
 
 @router.post("/{id}/measurements", responses=refusing(410))
 async def post_measurements(
-    session: Live, body: Annotated[Measurement, examples(lab_result={"offset": 3, "y": {"temp": 21.9}})]
+    session: Live, body: Annotated[Measurement, examples(lab_result={"offset": 1, "y": {"temp": 21.4}})]
 ) -> Measured:
     """Fills outputs that were null, and learns each once, against its own sample's regressor."""
     return await measuring.measure(session, body)

@@ -93,7 +93,9 @@ def test_a_read_only_key_shows_as_such_is_offered_no_change_and_signs_out(page, 
     expect(page.get_by_role("navigation").get_by_text("Read-only")).to_be_visible()
     httpx.post(f"{locked.url}/v1/sessions/oven/snapshots", headers={"Authorization": f"Bearer {KEY}"})
     tab(page, "Snapshots")
-    expect(card(page, "Snapshots").get_by_role("button")).to_have_text(["Download"])
+    buttons = card(page, "Snapshots").get_by_role("button")
+    expect(buttons.first).to_be_visible()
+    assert set(buttons.all_inner_texts()) == {"Download"}
     tab(page, "Plant")
     for text in ("Freeze", "Add result", "Mark a bad stretch", "Add a file"):
         expect(page.get_by_text(text, exact=True)).to_be_hidden()

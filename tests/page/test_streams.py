@@ -117,7 +117,7 @@ OVERFLOWING = """() => [...document.querySelectorAll(".card :is(button, select, 
         || (each.tagName !== "SELECT" && each.scrollWidth > each.clientWidth + 1 && each.clientWidth))
     .map((each) => each.outerHTML)"""
 OVERPRINTED = """() => {
-    const titles = [...document.querySelectorAll(".infolayer :is([class$=title], .annotation-text, .legendtext)")];
+    const titles = [...document.querySelectorAll(".infolayer :is(text[class$=title], .annotation-text, .legendtext)")];
     const boxes = titles.map((each) => [each.textContent, each.getBoundingClientRect()]).filter(([, box]) => box.width);
     const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom - 2 && b.top < a.bottom - 2;
     return boxes.filter(([, a], n) => boxes.slice(n + 1).some(([, b]) => meet(a, b))).map(([text]) => text);

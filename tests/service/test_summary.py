@@ -8,14 +8,14 @@ from livesysid.service.store import samples
 from tests.service.harness import ok, problem, sql, until
 
 
-def feed(api, count, holes=()):
+def feed(api, count, holes=(), batch=50_000):
     """Samples 2 s apart, but for a gap before each of the `holes`."""
     rng = np.random.default_rng(0)
     u, y = rng.normal(size=(2, count)).round(3)
     y[rng.random(count) < 0.3] = np.nan
     t = 2.0 * np.arange(count) + sum(length * (np.arange(count) >= at) for at, length in holes)
-    for start in range(0, count, 50_000):
-        rows = slice(start, start + 50_000)
+    for start in range(0, count, batch):
+        rows = slice(start, start + batch)
         values = [None if value != value else value for value in y[rows].tolist()]
         ok(api.post("samples", json={"u": {"u": u[rows].tolist()}, "y": {"y": values}, "t": t[rows].tolist()}))
     return t, y
@@ -86,13 +86,18 @@ def test_the_first_look_reads_only_the_newest_samples(timed, database_url, monke
 def test_samples_that_are_no_longer_kept_are_not_shown(replica):
     api = replica(retention=9_000, snapshot_every=1_000)
     api.create(sample_time=2)
-    feed(api, 20_000)
+    feed(api, 20_000, batch=1_000)
     assert check(api, points=100)["start"] == ok(api.get(""))["first_offset"] > 0
 
 
 @pytest.mark.parametrize(
     ("t", "clock"),
-    [("2026-03-01T10:00:00+02:00", "instant"), ("2026-03-01 10:00", "plant"), (1_772_448_000, "instant"), (5, "seconds")],
+    [
+        ("2026-03-01T10:00:00+02:00", "instant"),
+        ("2026-03-01 10:00", "plant"),
+        (1_772_448_000, "instant"),
+        (5, "seconds"),
+    ],
 )
 def test_the_kind_of_clock(timed, t, clock):
     ok(timed.post("samples", json={"u": {"u": 1}, "y": {"y": 1}, "t": t}))

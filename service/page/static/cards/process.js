@@ -71,7 +71,8 @@ function curveSketches({ curve, integrating }, mark) {
 
 function historySketch(points, clock) {
   const column = (name) => points.map((point) => point[name]);
-  const text = ({ t, offset }) => (clock && t !== null ? clock.format(Math.round(t)).replace(/:\d\d$/, "") : `sample ${count(offset)}`);
+  const text = ({ t, offset }) =>
+    clock && t !== null ? clock.format(Math.round(t)).replace(/:\d\d$/, "") : `sample ${count(offset)}`;
   const when = (point) => h("span", {}, text(point).replace(/ (?=\S+$)/, "\n"));
   const band = { y: column("value"), lower: column("lower"), upper: column("upper") };
   return sketch({
@@ -115,8 +116,15 @@ function crowd(paths) {
 
 function row(output, paths, context) {
   const blank = paths.filter((path) => !acts(path));
-  const tiles = (some) => some.length > 0 && h("div", { class: "paths" }, some.map((path) => tile(path, context)));
-  const rest = blank.length > MOST_BLANK ? [...Map.groupBy(blank, (path) => path.grade).values()].map(crowd) : tiles(blank);
+  const tiles = (some) =>
+    some.length > 0 &&
+    h(
+      "div",
+      { class: "paths" },
+      some.map((path) => tile(path, context)),
+    );
+  const rest =
+    blank.length > MOST_BLANK ? [...Map.groupBy(blank, (path) => path.grade).values()].map(crowd) : tiles(blank);
   return h("div", { class: "effects" }, h("h3", {}, "Effects on ", output), tiles(paths.filter(acts)), rest);
 }
 

@@ -58,7 +58,8 @@ export function rules(view) {
     offer(panels, panelGroups(shown[0].premise.length));
     for (const select of selects) select.parentElement.hidden = select.length < 2;
     fill(list, shown.map(sentence));
-    const legend = "x@2 is x two samples ago, and :change is its step from the sample before. Click a rule to read all of it.";
+    const legend =
+      "x@2 is x two samples ago, and :change is its step from the sample before. Click a rule to read all of it.";
     fill(caption, `As of sample ${count(fetched.next_offset)}. ${legend}`);
     plot.hidden = !shown[0].premise.length;
     const picked = [...list.children].map((details) => details.open);
