@@ -5,6 +5,7 @@ The task is `columns` or `samples`. The request comes as JSON on its input, and 
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def columns(path: Path, request: Upload) -> FileColumns:
         time = [column.key for column in _time([found[index] for index in time_columns(table)])]
         tags = None
         if tagged := find_tags(table, [], options):
-            timed = FileOptions(**dict(request.options) | {"time": options.time or time})
+            timed = replace(options, time=options.time or time)
             tags = Tagged(table, tagged, [], [], timed, lambda share: None).offered(lambda share: None)
             if len(tags) > uploads.OFFERED:
                 raise TooLargeError(f"The file has more than {uploads.OFFERED:,} tags.")

@@ -128,15 +128,16 @@ OVERPRINTED = """() => {
 def test_long_names_stay_readable(page, api, session, show, width):
     u, y = ({f"Plant1.Area2.Unit3.{name}": v for name, v in group.items()} for group in plants.wide(400, 3, 2))
     plants.create(api, session, u, y)
+    plants.create(api, fuzzy := f"{session}.fnn", u, y, model={"kind": "fnn", "rules": 2})
     page.set_viewport_size({"width": width, "height": 4_000})
-    show()
-    for name, title in [("Plant", "Trend"), ("What if", "Step response"), ("Model", "Rules")]:
-        tab(page, name)
+    views = [(session, "Plant", "Trend"), (session, "What if", "Step response"), (fuzzy, "Model", "Rules")]
+    for each, name, title in views:
+        show(session=each, tab=name)
         traces(page, title, title)
         assert page.evaluate(OVERFLOWING) == []
         assert page.evaluate(OVERPRINTED) == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-    expect(page.locator(".settings span")).to_have_text(list(u))
+        expect(page.locator(".settings span")).to_have_text(list(u))
 
 
 @pytest.mark.parametrize(("centre", "scale"), [(0, 1e-8), (1e9, 10)], ids=["tiny", "far"])
