@@ -11,7 +11,7 @@ from livesysid.service.routes.openapi import examples, refusing
 from livesysid.service.routes.routing import Live
 from livesysid.service.store import exclusions
 
-router = routing.router("exclusions")
+router = routing.router("samples")
 
 Number = Annotated[int, Path(ge=1, le=2**53, openapi_examples={"first": {"value": 1}})]
 

@@ -52,8 +52,8 @@ def _put_in_order(document: dict[str, Any]) -> None:
     """So that the examples run from the top: what deletes comes last, and the session's own deletion last of all."""
     paths = document["paths"]
     paths[_SESSION] = paths.pop(_SESSION)
-    # A retrain or an exclusion takes an automatic snapshot, and the examples need the saved one to be number 1.
-    tags = ["sessions", "samples", "snapshots"]
+    # Learning may take an automatic snapshot at any time, and the examples need the saved one to be number 1.
+    tags = ["sessions", "snapshots", "samples"]
     for operations in paths.values():
         for method, operation in operations.items():
             if method == "delete":
