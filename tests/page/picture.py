@@ -22,7 +22,7 @@ def photograph(url):
         t = 1_772_431_200 + 5 * np.arange(SAMPLES) + 1_500 * (np.arange(SAMPLES) >= 3_600)
         plants.create(api, "exchanger", u, y, t.tolist(), sample_time=5)
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 1200}, color_scheme="light", timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 1400, "height": 1400}, color_scheme="light", timezone_id="UTC")
         page.goto(f"{url}/#session=exchanger&start=3000&stop={SAMPLES}")
         page.locator(".path svg").first.wait_for()
         page.get_by_text("drag to zoom").wait_for()
@@ -33,7 +33,7 @@ def photograph(url):
 def main():
     with tempfile.TemporaryDirectory() as folder, Server(f"sqlite:///{folder}/picture.db") as server:
         picture = Image.open(io.BytesIO(photograph(server.url)))
-    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    picture.convert("RGB").save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def test_the_process_model_comes_first_with_each_path_as_it_is(page, api, sessio
     assert figures == pytest.approx([valve[name]["value"] for name in ("gain", "time_constant", "dead_time")], rel=0.01)
     expect(tile).to_contain_text(f"raises the output by {valve['gain']['value']:.3g}")
     expect(tile.get_by_role("img", name="After a step of 1").locator("polygon")).to_be_attached()
-    expect(tile.get_by_role("img", name="Gain over the input's range")).to_be_visible()
+    expect(tile.get_by_role("img", name="Gain at each input value")).to_be_visible()
     expect(tile.get_by_role("img", name="Gain over time")).to_be_visible()
     expect(page.get_by_role("article", name="Feed")).to_contain_text("lowers the output")
     for name, grade in [("Damper", "Unknown"), ("Wind", "No effect")]:

@@ -52,7 +52,7 @@ function sentence({ gain, integrating, settling_time, curve }, timed, now) {
   const [by, rising] = [number(Math.abs(gain.value)), gain.value > 0];
   const effect = integrating
     ? `keeps the output ${rising ? "rising" : "falling"} by ${by} a ${timed ? "second" : "sample"}`
-    : `${rising ? "raises" : "lowers"} the output by ${by}, within ${number(settling_time / size, 2)}\u00a0${unit}`;
+    : `${rising ? "raises" : "lowers"} the output by ${by}, settling in ${number(settling_time / size, 2)}\u00a0${unit}`;
   return `${curve ? `Near ${typed(now, curve.input.at(-1) - curve.input[0])}, one` : "One"} more unit ${effect}.`;
 }
 
@@ -64,8 +64,8 @@ function stepSketch({ step_response: { t, value, lower, upper } }, timed) {
 function curveSketches({ curve, integrating }, mark) {
   const { input: x, output, gain, lower, upper } = curve;
   return [
-    sketch({ title: `${integrating ? "Slope" : "Gain"} over the input's range`, x, y: gain, lower, upper, mark }),
-    sketch({ title: integrating ? "Its slope, from here" : "Where it settles, from here", x, y: output, mark }),
+    sketch({ title: `${integrating ? "Slope" : "Gain"} at each input value`, x, y: gain, lower, upper, mark }),
+    sketch({ title: integrating ? "Change in the ramp" : "Settled change in output", x, y: output, mark }),
   ];
 }
 
