@@ -17,7 +17,7 @@ from livesysid.service.live import history, recovery
 from livesysid.service.live.backend import Backend
 from livesysid.service.live.sampling import refusals
 from livesysid.service.live.state import State
-from livesysid.service.store import exclusions, heads, removal, samples, sessions
+from livesysid.service.store import exclusions, heads, removal, samples, sessions, watches
 from livesysid.service.store.samples import Layout, Records, Samples
 from livesysid.service.store.timeline import spelling_of
 
@@ -146,7 +146,8 @@ async def derive(backend: Backend, request: SessionFromSource) -> Session:
         with refusals():
             return resampler.add(records, stamps) if resampler else [(records, stamps)]
 
-    state = State(backend, await database.write(sessions.create, hidden, model.spec, 0, True), model)
+    created = await database.write(sessions.create, hidden, model.spec, 0, True)
+    state = State(backend, created, await database.look(watches.get, created), model)
     try:
         start = head.first_offset
         while start < head.next_offset:

@@ -128,7 +128,8 @@ async def _attempt(session: LiveSession, ask: Ask, new: NewExclusion | None) -> 
             return None
         caught_up = model.copy()
         await backend.work.run(recovery.replay, database, now, caught_up, head.last_late)
-        await state.change(caught_up, record)
+        message = f"A stretch from offset {change.stretch.start:,} was {'marked as bad' if new else 'taken back in'}."
+        await state.change(caught_up, record, ("relearned", f"{message} The model was relearned."))
         return change.stretch
 
     return await session.run(land)

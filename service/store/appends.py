@@ -13,7 +13,7 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 
 from livesysid.migrations.checksums import checksum
 from livesysid.service.errors import LockedError, StaleError, UnavailableError
-from livesysid.service.store import late, tables
+from livesysid.service.store import late, tables, watches
 from livesysid.service.store.database import Database
 from livesysid.service.store.dialects import Dialect
 from livesysid.service.store.heads import Head
@@ -33,6 +33,7 @@ class Append(NamedTuple):
     entries: Sequence[late.Entry] = ()
     also: Also | None = None
     """Writes whatever else must be durable with it."""
+    report: watches.Report | None = None
 
 
 class _Waiting(NamedTuple):
@@ -49,8 +50,9 @@ def _advancing(rows: int, placeholder: str, skip_locked: str) -> str:
     free = f" AND EXISTS (SELECT FROM {_HEADS} AS h WHERE h.session = v.column1 {skip_locked})" if skip_locked else ""
     return (
         f"UPDATE {_HEADS} SET revision = v.column2, next_offset = v.column3, last_late = v.column4, "
-        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8, staged = false "
-        f"FROM ({_values(rows, 8, placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2 - 1{free}"
+        "records = v.column5, stamps = v.column6, checksum = v.column7, tail_checksum = v.column8, staged = false, "
+        "heard = v.column9 "
+        f"FROM ({_values(rows, 9, placeholder)}) AS v WHERE session = v.column1 AND revision = v.column2 - 1{free}"
     )
 
 
@@ -59,7 +61,7 @@ def _advance(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> bo
     values: list[object] = []
     for head, *_ in appends:
         values += (head.session, head.revision, head.next_offset, head.last_late, head.records, head.stamps)
-        values += head.checksums()
+        values += (*head.checksums(), head.heard)
     cursor.execute(_advancing(len(appends), dialect.placeholder, dialect.skip_locked), values)
     return cursor.rowcount == len(appends)
 
@@ -81,6 +83,8 @@ def _finish(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> boo
         for append in appends:
             if append.also:
                 append.also(cursor, dialect)
+            if append.report:
+                watches.put_directly(cursor, dialect.placeholder, append.head.session, append.report)
     cursor.execute("COMMIT" if advanced else "ROLLBACK")
     return advanced
 
@@ -93,7 +97,7 @@ def _revisions(cursor: DBAPICursor, dialect: Dialect, appends: list[Append], loc
 
 
 def _commit(cursor: DBAPICursor, dialect: Dialect, appends: list[Append]) -> Sequence[Exception | None]:
-    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries or appends[0].also):
+    if len(appends) == 1 and not (appends[0].blocks or appends[0].entries or appends[0].also or appends[0].report):
         committed = _advance(cursor, dialect, appends)
     else:
         cursor.execute(dialect.begin_write)

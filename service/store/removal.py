@@ -2,10 +2,11 @@
 
 import secrets
 import time
+from typing import Any
 
 from sqlalchemy import Column, Connection, delete, func, select, update
 
-from livesysid.service.store import heads, tables
+from livesysid.service.store import heads, tables, watches
 from livesysid.service.store.tables import sessions
 
 GONE = "~"
@@ -14,11 +15,14 @@ PROVISIONAL = 86_400
 """Seconds after which a session that is still being made has been abandoned."""
 STEP_BYTES = 2**20
 STEP_ROWS = 200
-_BULK: list[tuple[Column[int], Column[bytes]]] = [
+_BULK: list[tuple[Column[int], Column[Any]]] = [
     (tables.snapshots.c.id, tables.snapshots.c.data),
     (tables.blocks.c.start, tables.blocks.c.records),
+    (tables.summaries.c.start, tables.summaries.c.points),
     (tables.late_values.c.number, tables.late_values.c.cells),
     (tables.readings.c.slot, tables.readings.c.data),
+    (tables.events.c.number, tables.events.c.document),
+    (tables.gains.c.number, tables.gains.c.document),
 ]
 
 
@@ -37,7 +41,8 @@ def remove(connection: Connection, id: str) -> None:
     if key is None:
         raise heads.missing(id)
     heads.lock(connection, key)
-    for table in (tables.heads, tables.running_retrains):
+    watches.count(connection, id, -1)
+    for table in (tables.heads, tables.health, tables.running_retrains):
         connection.execute(delete(table).where(table.c.session == key))
     connection.execute(update(sessions).where(sessions.c.key == key).values(id=f"{GONE}{key}"))
 

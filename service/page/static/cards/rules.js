@@ -15,10 +15,13 @@ function sentence(rule, n) {
   return h("details", { ontoggle: ({ target }) => touch(target) }, h("summary", {}, number, halves));
 }
 
-/** The member to show first: the heaviest that has curves to draw. */
-function mostTelling(members) {
-  const rank = (rules) => rules[0].weight + 2 * rules.some((rule) => rule.premise.length);
-  return [...members].sort(([, a], [, b]) => rank(b) - rank(a))[0][0];
+/** A rule of the block to show first: one in the plant's own signals, then one about the output, then the shortest. */
+function mostTelling(rules) {
+  function rank({ text, premise, consequent, concludes, output }) {
+    const names = [...premise.map(({ input }) => input), ...consequent.flatMap(({ factors }) => factors)];
+    return 2 * names.every((name) => name.includes("@")) + (concludes === output) + 1 / text.length;
+  }
+  return rules.reduce((best, rule) => (rank(rule) > rank(best) ? rule : best));
 }
 
 function panelGroups(inputs) {
@@ -38,22 +41,25 @@ export function rules(view) {
     if (!view.session.next_offset) return NO_SAMPLES;
     const { output, revision } = view;
     if (fetched.revision !== revision) fetched = { revision, ...(await view.call("/rules", { query: { output } })) };
+    if (!fetched.rules.length) return "This model has no rules.";
     const members = Map.groupBy(fetched.rules, (rule) => rule.member);
     offer(
       member,
       [...members].map(([name, [{ weight }]]) => [name, `${name} (${percent(weight)})`]),
-      mostTelling(members),
+      mostTelling(fetched.rules).member,
     );
     const blocks = Map.groupBy(members.get(member.value), (rule) => rule.block);
     offer(
       block,
       [...blocks].map(([name, all]) => [name, `${name} (${plural(all.length, "rule")})`]),
+      mostTelling(members.get(member.value)).block,
     );
     const shown = blocks.get(block.value);
     offer(panels, panelGroups(shown[0].premise.length));
     for (const select of selects) select.parentElement.hidden = select.length < 2;
     fill(list, shown.map(sentence));
-    const legend = "x@2 is x two samples ago. Click a rule to read all of it and pick out its curves.";
+    const legend =
+      "x@2 is x two samples ago, and :change is its step from the sample before. Click a rule to read all of it.";
     fill(caption, `As of sample ${count(fetched.next_offset)}. ${legend}`);
     plot.hidden = !shown[0].premise.length;
     const picked = [...list.children].map((details) => details.open);
