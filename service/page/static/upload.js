@@ -9,7 +9,7 @@ import { readingOptions } from "./reading.js";
 import { pathOf } from "./view.js";
 
 /** `FILE_BYTES` in schema/uploads.py, in MiB. */
-const LARGEST = 40;
+export const LARGEST = 40;
 const ROLES = { unused: "Not used", time: "Time", input: "Input", output: "Output" };
 const ID = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
 
@@ -29,7 +29,7 @@ export function acceptDrops() {
   });
 }
 
-const inBase64 = (file) =>
+export const inBase64 = (file) =>
   new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split("base64,")[1] ?? "");
