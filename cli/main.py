@@ -5,16 +5,11 @@ from typing import Any
 
 import click
 
+from livesysid.cli import handoff
+from livesysid.cli.options import FILE, json_option, session_option, url_option
 from livesysid.cli.terminal import Commands, connect, lasting
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TIME_UNITS = ("ns", "us", "ms", "s", "min", "h", "d", "excel")
-
-url_option = click.option(
-    "--url", metavar="URL", help="The service.  [default: LIVESYSID_URL, or else http://127.0.0.1:8000]"
-)
-session_option = click.option("-s", "--session", metavar="ID", required=True, help="The session's id.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -105,10 +100,23 @@ def push(
 
 
 @main.command()
+@click.argument("file", type=FILE)
+@url_option
+def feed(file: Path, url: str | None) -> None:
+    """Feed sessions from MQTT or OPC UA.
+
+    FILE is TOML, and maps topics and nodes to signals. It runs until Ctrl+C or SIGTERM.
+    """
+    from livesysid.cli.feed import feed
+
+    feed(file, url)
+
+
+@main.command()
 @click.option("-s", "--session", metavar="ID", help="A new session's id.  [default: demo, demo-2 and so on]")
-@click.option("--samples", type=click.IntRange(1), default=3000, show_default=True, help="How many to send.")
+@click.option("--samples", type=click.IntRange(1), default=6000, show_default=True, help="How many to send.")
 @click.option(
-    "--rate", type=click.FloatRange(0), default=500, show_default=True, help="Samples a second; 0 for no pause."
+    "--rate", type=click.FloatRange(0), default=20, show_default=True, help="Samples a second; 0 for no pause."
 )
 @url_option
 def demo(session: str | None, samples: int, rate: float, url: str | None) -> None:
@@ -120,14 +128,28 @@ def demo(session: str | None, samples: int, rate: float, url: str | None) -> Non
 
 
 @main.command()
+@click.option("--state", type=click.Choice(["attention", "learning", "ok"]), help="Only those in this state.")
+@click.option("--search", metavar="TEXT", help="Only those with this in their id, in any case.")
 @json_option
 @url_option
-def sessions(as_json: bool, url: str | None) -> None:
-    """List the sessions."""
-    from livesysid.cli.queries import list_sessions
+def sessions(state: Any, search: str | None, as_json: bool, url: str | None) -> None:
+    """List the sessions with their health, the worst first."""
+    from livesysid.cli.health import list_sessions
 
     with connect(url) as client:
-        list_sessions(client, as_json=as_json)
+        list_sessions(client, state, search, as_json=as_json)
+
+
+@main.command()
+@session_option
+@json_option
+@url_option
+def events(session: str, as_json: bool, url: str | None) -> None:
+    """Tell what has happened to a session."""
+    from livesysid.cli.health import list_events
+
+    with connect(url) as client:
+        list_events(client.session(session), as_json=as_json)
 
 
 @main.command()
@@ -173,6 +195,9 @@ def process(session: str, inputs: tuple[str, ...], snapshot: int | None, as_json
         print_process(model)
     else:
         click.echo("This session has no inputs, and so no paths.")
+
+
+handoff.add_commands(main, reading=push)
 
 
 @main.group()

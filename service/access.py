@@ -16,7 +16,7 @@ from livesysid.service.store.database import Database
 PROBES = {"/healthz", "/readyz"}
 """Orchestrators call these by whatever address they have."""
 _STATIC = re.compile(r"/|/docs|/openapi\.json|/static/.*")
-_QUESTIONS = re.compile(r"/v1/sessions/[^/]+/(predict|linearize)")
+_QUESTIONS = re.compile(r"/v1/sessions/[^/]+/(predict|linearize|advice|tuning|pairing|check)")
 
 
 def _digest(key: bytes) -> bytes:
@@ -63,11 +63,12 @@ class Access:
         if not self._writers or _STATIC.fullmatch(path):
             return
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        digest = _digest(key.strip()) if scheme.lower() == b"bearer" else None
+        digest = _digest(key.strip()) if scheme.lower() in (b"bearer", b"token") else None
         if digest in self._writers:
             return
         if digest not in self._readers:
             raise UnauthorisedError("Send a valid API key, as `Authorization: Bearer KEY`.")
+        scope["state"]["read_only"] = True
         method = scope.get("method")
         if not (method in ("GET", "HEAD") or (method == "POST" and _QUESTIONS.fullmatch(path))):
             raise ForbiddenError("This key is read-only.")

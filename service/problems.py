@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute, Route
 
-from livesysid.core import InputError, NotMeasuredError, TooNewError
+from livesysid.core import InputError, NotIdentifiedError, NotMeasuredError, TooNewError
 from livesysid.schema.problem import Fault, Problem, ProblemType
 from livesysid.service import errors
 
@@ -35,11 +35,12 @@ _STATUS: dict[type[Exception], int] = {
     errors.LockedError: 503,
     errors.NewerReleaseError: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 EXPECTED: tuple[type[Exception], ...] = (
     *_STATUS,
     ClientDisconnect,
     InputError,
+    NotIdentifiedError,
     NotMeasuredError,
     RequestValidationError,
     HTTPException,
@@ -47,7 +48,7 @@ EXPECTED: tuple[type[Exception], ...] = (
 
 _BOUNDS = {"less_than", "less_than_equal", "greater_than", "greater_than_equal"}
 # Pydantic names the branch of a union in an error's path. The user wrote no such key.
-_SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapshot"}
+_SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapshot", "SessionFromSource"}
 _BRANCHES = {
     "model": {"auto", "hfnn", "fnn", "dafm", "arx"},
     "learner": {"gradient", "stable", "kalman"},
@@ -95,6 +96,8 @@ def describe(error: Exception) -> Problem:
     if isinstance(error, HTTPException):
         known = {404: "There is no such route. /docs lists them.", 405: "This route does not take that method."}
         return _problem(error.status_code, known.get(error.status_code, error.detail))
+    if isinstance(error, NotIdentifiedError):
+        return _problem(409, str(error), ProblemType.NOT_IDENTIFIED)
     if isinstance(error, NotMeasuredError):
         return _problem(409, str(error), ProblemType.NOT_MEASURED)
     if isinstance(error, errors.DamagedError):
@@ -108,7 +111,7 @@ def describe(error: Exception) -> Problem:
 
 def respond(error: Exception) -> Response:
     problem = describe(error)
-    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
+    headers = error.headers if isinstance(error, HTTPException) else HEADERS.get(problem.status)
     return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, MEDIA_TYPE)
 
 

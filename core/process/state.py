@@ -42,6 +42,15 @@ class Move(IntEnum):
     INSTALL = 5
 
 
+class Aspect(IntEnum):
+    """What has changed in a path."""
+
+    UNCLEAR = 0
+    GAIN = 1
+    LAG = 2
+    DEAD_TIME = 3
+
+
 class Schedule:
     due_at: Annotated[int, Field(start=2**50)]
     """On the memory's clock: when there is work in Python, other than merging."""
@@ -75,6 +84,9 @@ class Search:
     """The plant was another before this."""
     changes: int
     changed_input: Input
+    changed_aspect: Annotated[int, Field(high=Aspect.DEAD_TIME)]
+    changed_size: Scaled
+    """A ratio to what it was or, for a dead time, the samples that it has grown by."""
     held_since: int
     """1 more than the time since which some input has only answered the output, or 0."""
     updates: int
@@ -247,6 +259,8 @@ class ProcessState(NamedTuple):
     response_doubts: Annotated[Floats, _learned(lambda p: (p.outputs, p.inputs, len(TIMES)), **_SIZES)]
     multipliers: Annotated[Floats, _MULTIPLIERS]
     """What samples since the latest round have made of each branch's size."""
+    suspicions: Annotated[Floats, _learned(lambda p: (p.outputs, p.branches, 2), **_SIZES)]
+    """The log likelihood ratio of each branch's having lately shrunk, and of its having grown."""
     multiplier_covariances: Annotated[Floats, _learned(lambda p: (p.outputs, p.branches, p.branches), **_SCALED)]
 
     ring: Annotated[Table, Field(LIVE, of=Ring)]
