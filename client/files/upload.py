@@ -3,6 +3,7 @@
 The task is `columns` or `samples`. The request comes as JSON on its input, and it prints the reply or a refusal.
 """
 
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,6 +25,8 @@ from livesysid.schema.uploads import REFUSED, TOO_LARGE, ChosenUpload, FileColum
 BATCH_VALUES = 20_000
 """In one batch, which is one step of a progress bar."""
 EXAMPLES = 3
+_CLOCK = re.compile(r":|^\d\d?\.\d\d\.00$")
+"""With dots, a clock differs from a date by seconds of 00."""
 
 
 class TooLargeError(Exception):
@@ -44,7 +47,7 @@ def _column(table: Table, index: int, options: FileOptions) -> FileColumn:
 
 def _time(columns: list[FileColumn]) -> list[FileColumn]:
     """The first of the likely columns, and with a date the clock that follows it."""
-    clocks = [":" in "".join(column.examples) for column in columns[:2]]
+    clocks = [any(map(_CLOCK.search, column.examples)) for column in columns[:2]]
     return columns[: 2 if clocks == [False, True] and not columns[0].numeric else 1]
 
 

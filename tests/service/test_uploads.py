@@ -44,7 +44,9 @@ def test_what_is_offered_reads_as_it_does_in_push(api, name):
 
 
 def test_a_date_and_a_clock_are_one_time_and_twins_go_by_number(api):
-    offer = ok(send(api, "columns", b"Date;Time;T;T\n14.03.2026;08:00;1,5;2\n14.03.2026;08:01;1,6;3\n", "../../x"))
+    offer = ok(
+        send(api, "columns", b"Date;Time;T;T\n14.03.2026;08.00.00;1,5;2\n14.03.2026;08.01.00;1,6;3\n", "../../x")
+    )
     assert offer["time"] == ["Date", "Time"]
     assert [column["key"] for column in offer["columns"]] == ["Date", "Time", "3", "4"]
 
