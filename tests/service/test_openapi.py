@@ -45,7 +45,7 @@ def test_generated_requests_get_no_5xx_and_no_reply_outside_the_document(replica
     document = ok(api.get("/openapi.json"))
     schema = schemathesis.openapi.from_dict(document)
     statuses = set()
-    for method, path, _ in operations(document).values():
+    for method, path, operation in operations(document).values():
         api.delete("")
         api.create()
         api.save()
@@ -68,6 +68,6 @@ def test_generated_requests_get_no_5xx_and_no_reply_outside_the_document(replica
                     case.path_parameters = {key: {"id": "s", "n": 1}[key] for key in case.path_parameters}
                 statuses.add(case.call_and_validate(base_url=api.url, checks=CHECKS).status_code)
 
-            if mode.is_positive or path.startswith("/v1"):
+            if mode.is_positive or operation.keys() & {"parameters", "requestBody"}:
                 check()
     assert {200, 201, 204, 404, 422} <= statuses
