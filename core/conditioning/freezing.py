@@ -11,8 +11,8 @@ from livesysid.core.jit import kernel
 
 KNOWN = 30
 """Changes of value before a sensor's habits are known."""
-LEAST, UNUSUAL = 20, 4
-"""A frozen run has this many repeats, plus this many times the usual."""
+LEAST, FEWEST, UNUSUAL = 20, 3, 4
+"""A frozen run lasts this many periods and, if results are sparse, repeats. Add this many times the usual repeats."""
 HABIT = 2000
 """Changes of value over which a long run is forgotten."""
 LEVELS = 4
@@ -68,7 +68,8 @@ def is_frozen(stream: Stream, output: int, value: float) -> bool:
     repeats.count += 1
     for s in range(count_inputs(stream) if repeats.count > 1 else 0):
         repeats.driven |= abs(stream.recent[clock.tick % RECENT, s] - stream.signals[s].last) > 0
-    unusual = repeats.runs > KNOWN and repeats.count >= LEAST + UNUSUAL * repeats.usual and _is_inside(scale, value)
+    beyond = min(repeats.count - FEWEST, clock.tick - repeats.since - LEAST)
+    unusual = repeats.runs > KNOWN and beyond >= UNUSUAL * repeats.usual and _is_inside(scale, value)
     moving = repeats.driven and clock.calm < clock.tick - repeats.since - LEAST // 2
     if unusual and moving and not repeats.frozen:
         steps = LEVELS * repeats.resolution

@@ -33,6 +33,8 @@ UNUSUAL = 3.5
 """It must be this many times the usual departure of earlier stretches, which a model that is only roughly right has."""
 CLEAR, CLEAR_SHARE = 3.0, 0.03
 """An aspect is named if its score leads any other's by this much, and by this share."""
+PATIENCE = 1.5
+"""Settling times for which a change waits for that."""
 AROUND, NEARBY = np.linspace(-1, 1, 13), np.array([-0.5, -0.2, -0.1, -0.05, 0, 0.05, 0.1, 0.2, 0.5])
 """In settling times: where a change is tried about its first estimate, and about its second."""
 
@@ -100,6 +102,8 @@ def _judged(fit: Fit, changed: Fit, variants: Variants, trial: Trial) -> Change 
     )
     size = {Aspect.GAIN: 1 + trial.amount, Aspect.DEAD_TIME: size * trial.amount}.get(aspect, size)
     clear = trial.score - trial.rival > CLEAR + CLEAR_SHARE * trial.score
+    # The next move often tells what has changed, and afterwards the earlier samples are no longer fitted.
+    sure = sure and (clear or fit.record.now - trial.time > PATIENCE * variants.settling)
     return Change(
         trial.time, variants.input, aspect if clear else Aspect.UNCLEAR, float(np.clip(size, -1e9, 1e9)), sure
     )

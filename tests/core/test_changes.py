@@ -51,3 +51,10 @@ def test_a_watcher_changes_nothing_that_is_learned():
     model.learn(u[1:], y[1:])
     assert len(calls) == 9
     assert model.to_bytes() == learned(u, y, kind="process").to_bytes()
+
+
+def test_a_few_equal_lab_results_are_a_stuck_sensor_if_the_input_has_moved():
+    u, y = first_order(rows=4400, lag=LAG, dead_time=DEAD_TIME)
+    y[4000:] = y[4000]
+    y[np.arange(len(y)) % 50 > 0] = np.nan
+    assert [(name, age) for name, _, age in learned(u, y, kind="process").vitals.stuck()] == [("y1", 449)]

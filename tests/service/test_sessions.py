@@ -54,7 +54,8 @@ def test_deleting_leaves_nothing_behind(api, database_url):
     for reply in (api.get(""), api.delete(""), api.post("samples", json=batch(500, 501)), api.get("samples")):
         problem(reply, 404)
     until(lambda: not sql(database_url, "SELECT id FROM sessions"))
-    for table in metadata.tables:
+    assert sql(database_url, "SELECT code FROM tallies GROUP BY code HAVING sum(sessions) <> 0") == []
+    for table in metadata.tables.keys() - {"tallies"}:
         assert sql(database_url, f"SELECT count(*) FROM {table}") == [(0,)]
     assert api.metric("livesysid_live_sessions") == 0
 
