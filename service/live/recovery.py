@@ -112,7 +112,7 @@ def relearn(database: Database, head: Head, model: Identifier) -> Identifier:
     layout, start = samples.layout_of(model.spec), max(head.first_offset, head.next_offset - RELEARNED)
     while start < head.next_offset:
         page = database.reading(samples.read, head, layout, start, start + samples.page_length(layout))
-        _learn_all(model, page.records)
+        learn_all(model, page.records)
         start = page.stop
     return model
 

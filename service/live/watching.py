@@ -39,7 +39,7 @@ _MISFITS = {
 def _changed(output: str, change: Change, sample_time: float | None) -> dict[str, Any]:
     path, size = f"from {change.input} to {output}", change.size
     if change.aspect == Aspect.GAIN:
-        how = f"is about {size:.0%} of what it was" if size > 0.05 else "has gone, or changed its sign"
+        how = f"is about {size:.0%} of what it was" if size > 0.05 else "has gone or turned: check the sensor too"
         return {"what": "gain", "message": f"The gain {path} {how}."}
     if change.aspect == Aspect.DEAD_TIME:
         way = "grown" if size > 0 else "shrunk"
