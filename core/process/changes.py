@@ -46,6 +46,8 @@ class Change(NamedTuple):
     aspect: Aspect
     size: float
     """As `Search.changed_size`."""
+    likely: bool
+    """Only another move is lacking."""
     sure: bool
     """Otherwise it is worth another look soon."""
 
@@ -93,20 +95,15 @@ def _judged(fit: Fit, changed: Fit, variants: Variants, trial: Trial) -> Change 
     energy = float(np.sum(pattern**2))
     if not energy > SIZE**2 * np.sum(response**2):
         return None
-    sure = (
-        trial.score > SIGNIFICANCE
-        and _odds(fit, changed) > ODDS
-        and _without_best_stretch(pattern[row:], (errors + pattern)[row:], times[row:], variants.settling / 2)
-        > REPEATED
-        and UNUSUAL * _usual_departure(trial.amount * throughout[:row], errors[:row], energy) < 1
-    )
-    size = {Aspect.GAIN: 1 + trial.amount, Aspect.DEAD_TIME: size * trial.amount}.get(aspect, size)
-    clear = trial.score - trial.rival > CLEAR + CLEAR_SHARE * trial.score
+    likely = trial.score > SIGNIFICANCE and _odds(fit, changed) > ODDS
+    likely = likely and UNUSUAL * _usual_departure(trial.amount * throughout[:row], errors[:row], energy) < 1
+    shown = _without_best_stretch(pattern[row:], (errors + pattern)[row:], times[row:], variants.settling / 2)
     # The next move often tells what has changed, and afterwards the earlier samples are no longer fitted.
-    sure = sure and (clear or fit.record.now - trial.time > PATIENCE * variants.settling)
-    return Change(
-        trial.time, variants.input, aspect if clear else Aspect.UNCLEAR, float(np.clip(size, -1e9, 1e9)), sure
-    )
+    clear = trial.score - trial.rival > CLEAR + CLEAR_SHARE * trial.score
+    sure = likely and shown > REPEATED and (clear or fit.record.now - trial.time > PATIENCE * variants.settling)
+    size = {Aspect.GAIN: 1 + trial.amount, Aspect.DEAD_TIME: size * trial.amount}.get(aspect, size)
+    aspect, size = aspect if clear else Aspect.UNCLEAR, float(np.clip(size, -1e9, 1e9))
+    return Change(trial.time, variants.input, aspect, size, likely, sure)
 
 
 def _examine(fit: Fit, variants: Variants, time: int, variant: int) -> Change | None:

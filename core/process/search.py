@@ -15,7 +15,7 @@ from livesysid.core.process import moves
 from livesysid.core.process.changes import Change, find_change
 from livesysid.core.process.fit import Fit, refit
 from livesysid.core.process.install import go_live, install
-from livesysid.core.process.kernels import NOTICE, Work
+from livesysid.core.process.kernels import CREDIT, NOTICE, Work
 from livesysid.core.process.loads import find_loads
 from livesysid.core.process.loops import fitted_until, watch_loops
 from livesysid.core.process.memory import FULL, make_room
@@ -116,7 +116,7 @@ class Round:
             self.doubted = change
             return False
         if search.full:
-            search.since, search.changed_input, search.changed_aspect, search.changed_size, _ = change
+            search.since, search.changed_input, search.changed_aspect, search.changed_size = change[:4]
             search.changes += 1
             since = self.state.output_blocks["start"][:, self.output] >= search.since
             search.measured = int(self.state.output_blocks["count"][since, self.output].sum())
@@ -142,6 +142,8 @@ class Round:
         if self.doubted and now - self.doubted.time < FOLLOWED * settling:
             soon = int(settling / 3 * measured / max(now - search.since, 1)) + 1
             search.next_round = min(search.next_round, measured + soon)
+            # A changed plant is hard to fit, so it runs up a debt just when it most needs a round.
+            search.owed = min(search.owed, now + CREDIT // 2) if self.doubted.likely else search.owed
         if search.full:
             search.next_full_round = measured + int(min((FULL_GROWTH - 1) * measured, LONGEST_FULL))
         troubled = early and now - search.ended_at < 4 * search.patience
