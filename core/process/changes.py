@@ -33,6 +33,8 @@ UNUSUAL = 3.5
 """It must be this many times the usual departure of earlier stretches, which a model that is only roughly right has."""
 CLEAR, CLEAR_SHARE = 3.0, 0.03
 """An aspect is named if its score leads any other's by this much, and by this share."""
+PATIENCE = 1.5
+"""Settling times for which a change waits for that."""
 AROUND, NEARBY = np.linspace(-1, 1, 13), np.array([-0.5, -0.2, -0.1, -0.05, 0, 0.05, 0.1, 0.2, 0.5])
 """In settling times: where a change is tried about its first estimate, and about its second."""
 
@@ -44,6 +46,8 @@ class Change(NamedTuple):
     aspect: Aspect
     size: float
     """As `Search.changed_size`."""
+    likely: bool
+    """Only another move is lacking."""
     sure: bool
     """Otherwise it is worth another look soon."""
 
@@ -91,18 +95,15 @@ def _judged(fit: Fit, changed: Fit, variants: Variants, trial: Trial) -> Change 
     energy = float(np.sum(pattern**2))
     if not energy > SIZE**2 * np.sum(response**2):
         return None
-    sure = (
-        trial.score > SIGNIFICANCE
-        and _odds(fit, changed) > ODDS
-        and _without_best_stretch(pattern[row:], (errors + pattern)[row:], times[row:], variants.settling / 2)
-        > REPEATED
-        and UNUSUAL * _usual_departure(trial.amount * throughout[:row], errors[:row], energy) < 1
-    )
-    size = {Aspect.GAIN: 1 + trial.amount, Aspect.DEAD_TIME: size * trial.amount}.get(aspect, size)
+    likely = trial.score > SIGNIFICANCE and _odds(fit, changed) > ODDS
+    likely = likely and UNUSUAL * _usual_departure(trial.amount * throughout[:row], errors[:row], energy) < 1
+    shown = _without_best_stretch(pattern[row:], (errors + pattern)[row:], times[row:], variants.settling / 2)
+    # The next move often tells what has changed, and afterwards the earlier samples are no longer fitted.
     clear = trial.score - trial.rival > CLEAR + CLEAR_SHARE * trial.score
-    return Change(
-        trial.time, variants.input, aspect if clear else Aspect.UNCLEAR, float(np.clip(size, -1e9, 1e9)), sure
-    )
+    sure = likely and shown > REPEATED and (clear or fit.record.now - trial.time > PATIENCE * variants.settling)
+    size = {Aspect.GAIN: 1 + trial.amount, Aspect.DEAD_TIME: size * trial.amount}.get(aspect, size)
+    aspect, size = aspect if clear else Aspect.UNCLEAR, float(np.clip(size, -1e9, 1e9))
+    return Change(trial.time, variants.input, aspect, size, likely, sure)
 
 
 def _examine(fit: Fit, variants: Variants, time: int, variant: int) -> Change | None:
