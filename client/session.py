@@ -20,6 +20,7 @@ from livesysid.client.transport import Transport
 from livesysid.schema import forecasts, limits, sessions
 from livesysid.schema.exclusions import Exclusion, ExclusionList
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
+from livesysid.schema.process import ProcessModel
 from livesysid.schema.readings import IntakeReport, Receipt
 from livesysid.schema.samples import Advised, Measured, SamplePage
 from livesysid.schema.sessions import Retrained, RetrainList, RunningRetrain, SnapshotInfo, SnapshotList
@@ -34,6 +35,13 @@ log = logging.getLogger(__name__)
 
 def _between(since: Time | None, until: Time | None) -> dict[str, Any]:
     return {name: time_text(time) for name, time in (("from", since), ("to", until)) if time is not None}
+
+
+def _one_row(point: Signals, names: Sequence[str], field: str) -> dict[str, float]:
+    columns = to_columns(point, names, field, partial=True)
+    if count_rows(*columns.values()) > 1:
+        raise ValueError(f"{field} must have one value for each signal")
+    return {name: column.item() for name, column in columns.items()}
 
 
 class Session:
@@ -241,11 +249,15 @@ class Session:
         body = self._origin(measured, history, snapshot)
         for field, point, names in (("u", u, self.inputs), ("y", y, self.outputs)):
             if point is not None:
-                columns = to_columns(point, names, field, partial=True)
-                if count_rows(*columns.values()) > 1:
-                    raise ValueError(f"{field} must have one value for each signal")
-                body[field] = {name: column.item() for name, column in columns.items()}
+                body[field] = _one_row(point, names, field)
         return self._transport.call(Linearization, "POST", f"{self._path}/linearize", body)
+
+    def process(self, u: Signals = None, *, snapshot: int | None = None) -> ProcessModel:
+        """Each input's gain, dead time and time constant to each output, at the inputs `u` or the latest."""
+        point = {} if u is None else _one_row(u, self.inputs, "u")
+        params: dict[str, Any] = {"u": [f"{name}={value!r}" for name, value in point.items()]}
+        params |= {} if snapshot is None else {"snapshot": snapshot}
+        return self._transport.call(ProcessModel, "GET", f"{self._path}/process", params=params)
 
     def rules(self, output: str | None = None) -> Rules:
         params = {} if output is None else {"output": output}

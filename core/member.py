@@ -17,7 +17,7 @@ from livesysid.core.state.parts import State
 from livesysid.schema.insight import Rule
 from livesysid.schema.spec import ResolvedSpec
 
-LANES = 2
+LANES = 3
 """Trial forecasts that may run at once."""
 TRAINED = 8
 """Updates before a member's predictions are used."""
@@ -34,6 +34,16 @@ class Seat:
     """The variance that its parameters give the estimate, over that of the noise, or 0. It lowers the weight."""
     updated: bool
     """Whether `observe` learned from the value."""
+    settling: float
+    """From `enter`: the samples that its response to the inputs takes to settle, or 0 if it knows of none."""
+    strained: bool
+    """From `enter`: it has signs of its own that the plant is more than it can describe."""
+    answered: bool
+    """From `enter`: an input now only answers this output, so its future gives the output's away and trials mislead."""
+    revision: int
+    """From `enter`: it changes when the member has become another, whose past errors say nothing of it."""
+    resolution: float
+    """From `enter`: the step between the levels that the output is logged in, which its estimates pass between."""
     wanted: bool
     """Set by the committee, alike for all outputs. `run` may skip a member that is not."""
 
@@ -81,6 +91,20 @@ class Tangent(NamedTuple):
         return cls(states, *scaled, x0, x_next, np.zeros(len(a)), np.ones(len(a)), np.linalg.eigvals(a).tolist())
 
 
+def side_by_side(tangents: list[Tangent], inputs: int, outputs: int) -> Tangent:
+    states = [state for tangent in tangents for state in tangent.states]
+    n, end = len(states), 0
+    a, b, c, d = (np.zeros((rows, columns)) for rows in (n, outputs) for columns in (n, inputs))
+    x0, x_next, centres, spans = np.zeros((4, n))
+    for tangent in tangents:
+        own = slice(end, end := end + len(tangent.states))
+        a[own, own], b[own], c[:, own] = tangent.a, tangent.b, tangent.c
+        d += tangent.d
+        x0[own], x_next[own], centres[own], spans[own] = tangent.x0, tangent.x_next, tangent.centres, tangent.spans
+    poles = sorted((complex(pole) for tangent in tangents for pole in tangent.poles), key=abs, reverse=True)
+    return Tangent(states, a, b, c, d, x0, x_next, centres, spans, poles)
+
+
 class Report(NamedTuple):
     """One member's part in one output's diagnostics. `schema.insight.Member` says what each figure means."""
 
@@ -125,6 +149,10 @@ class Members(ABC):
     declared: ClassVar[type]
     """The named tuple that declares its state. The fields' functions are given this object."""
     kernels: ClassVar[Kernels]
+    anchors: ClassVar[bool] = False
+    """Its one member stands outside the others' blend, and holds forecasts to the plant's gain. One kind may."""
+    rebuilds_itself: ClassVar[bool] = False
+    """It needs more than a twin's few samples, so it has `rebuild` and `take_late`. It sits out a retraining too."""
 
     depth = 0
     """The longest lag that it needs filled. A gap longer than any member's is a break."""
@@ -160,6 +188,29 @@ class Members(ABC):
     def work_off(self, state: State, stream: Stream) -> None:
         """Runs between two samples of a learning stream, never in a twin, and must leave `due_in` above 0."""
         raise NotImplementedError
+
+    def is_calm(self, state: State, rows: int) -> bool:
+        """Whether these many rows can bring no work that `due_in` does not yet know of."""
+        return True
+
+    def rebuild(self, state: State, stream: Stream) -> None:
+        """Brings what follows the stream into line with what a restore has given it."""
+        raise NotImplementedError
+
+    def take_late(self, state: State, stream: Stream, ticks: Table, y: Floats) -> None:
+        """Learns outputs that came after their samples. They are already among the stream's recent ones."""
+        raise NotImplementedError
+
+    def untold(self, state: State) -> Table | None:
+        """By output and input: where the data has only misled, so that no member's answer to a move is to be used."""
+        return None
+
+    def forecast_variances(self, state: State, stream: Stream, u: Floats, shares: Floats) -> Floats | float:
+        """By candidate, step and output: what doubt about the inputs' effects adds to the variance that trials show.
+
+        `shares` are its members' parts in the forecast, by output.
+        """
+        return 0.0
 
     def depths(self) -> Table:
         """By member and output: samples after a break before it predicts."""

@@ -27,10 +27,12 @@ class Blending(NamedTuple):
     moves: int
     """Moves of weight after each new error."""
     caution: float
+    ridge: float
+    """Trials are few, so forecasts need more of it."""
 
 
-STEP_BLENDING = Blending(moves=2, caution=0.2)
-FORECAST_BLENDING = Blending(moves=10, caution=0.1)
+STEP_BLENDING = Blending(moves=2, caution=0.2, ridge=RIDGE)
+FORECAST_BLENDING = Blending(moves=10, caution=0.1, ridge=4 * RIDGE)
 
 
 @kernel
@@ -46,7 +48,7 @@ def confidence(how: Blending, unsureness: float) -> float:
 
 
 @kernel
-def _move_weight(gram: Floats, weights: Floats, pull: Floats) -> bool:
+def move_weight(gram: Floats, weights: Floats, pull: Floats) -> bool:
     """Lowers wᵀGw by the best move of weight away from the member that adds most to it. `pull` is Gw."""
     source = -1
     for i in range(len(weights)):
@@ -90,16 +92,16 @@ def weigh(how: Blending, blend: Blend, gram: Floats, weights: Floats, errors: Fl
             factor = share * step[i]
             for j in range(len(row)):
                 row[j] += factor * step[j]
-            row[i] += RIDGE * factor * step[i]
+            row[i] += how.ridge * factor * step[i]
         row[i] += share * TINY
         pull[i] = dot(row, weights)
     for _ in range(how.moves):
-        if not _move_weight(gram, weights, pull):
+        if not move_weight(gram, weights, pull):
             break
 
 
 @kernel
-def restrain(weights: Floats, forecasts: Floats, deviation: float, shares: Floats) -> float:
+def restrain(weights: Floats, forecasts: Floats, leeway: float, shares: Floats) -> float:
     """The blend, with each forecast held near the weighted median, so that one member running away does no harm.
 
     `shares` gets the derivatives by the forecasts.
@@ -114,7 +116,7 @@ def restrain(weights: Floats, forecasts: Floats, deviation: float, shares: Float
     blended, held = forecasts[median], 0.0
     for i in range(len(weights)):
         away = forecasts[i] - forecasts[median]
-        near = min(max(away, -LEEWAY * deviation), LEEWAY * deviation)
+        near = min(max(away, -leeway), leeway)
         blended += weights[i] * near
         shares[i] = weights[i] if near == away else 0.0
         held += weights[i] - shares[i]

@@ -10,11 +10,12 @@ from livesysid.core.block import dot
 from livesysid.core.committee import dispatch
 from livesysid.core.committee.blend import FORECAST_BLENDING, fading, weigh
 from livesysid.core.committee.dispatch import Roster
-from livesysid.core.committee.freerun import blend_run
-from livesysid.core.committee.state import FORECAST, HORIZON, Committee, Score, Spread, Tally
+from livesysid.core.committee.freerun import blend_run, forecast_step, heed
+from livesysid.core.committee.horizons import apportion, band_of, enter_trial, mix, note
+from livesysid.core.committee.state import EDGES, FAR, FORECAST, HORIZON, Committee, Score, Spread, Tally
 from livesysid.core.conditioning.scale import scaled
 from livesysid.core.conditioning.state import Purpose, Stream, count_inputs
-from livesysid.core.jit import Floats, kernel
+from livesysid.core.jit import Floats, copy, kernel
 from livesysid.core.member import LANES, Step
 
 PERIOD = 23
@@ -23,6 +24,14 @@ LONE_PERIOD = 101
 SETTLED = 50 * LONE_PERIOD
 """Samples after which a lone member, which needs trials for its bands alone, makes fewer."""
 SPREAD_DISCOUNT = 0.9
+CAUTIOUS_EVERY = 7
+"""Steps between asking the members how sure they are. A forecast asks more often."""
+SURE = 0.1
+"""An anchor with more unsureness than this has not yet found its footing after a break."""
+FAR_HORIZON = 200
+"""A long trial runs this far, or on to the end of the band in which the plant settles."""
+LONE_REST = 4
+"""A lone member that is `SETTLED` then waits this many times as long."""
 RECENT_FORECASTS = 200
 SHOWN_UP = 2.0
 """Rest cannot tell good members apart. It counts only if the blend errs this many times as much as its best one."""
@@ -39,28 +48,68 @@ def _score(score: Score, error: float, baseline: float) -> None:
 
 
 @kernel
-def _calibrate(spread: Spread, error: float) -> None:
+def _calibrate(spread: Spread, square: float) -> None:
     spread.weight = fading(SPREAD_DISCOUNT, spread.count) * spread.weight + 1
     spread.count += 1
-    spread.variance += (error**2 - spread.variance) / spread.weight
+    spread.variance += (square - spread.variance) / spread.weight
 
 
 @kernel
-def _compare(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, values: Floats) -> None:
-    """Notes how the members and their blend missed the sample."""
+def _close_band(stream: Stream, committee: Committee, tally: Tally, lane: int, output: int, band: int) -> None:
+    clock, tried = stream.clock[0], committee.tried[lane, output]
+    if lane == FAR and tried.values and not clock.resting:
+        _calibrate(committee.far_spreads[output, band], tried.forecast / tried.values)
+    if clock.learning and clock.purpose == Purpose.STREAM and len(tally.seats) > committee.weights.shape[2]:
+        anchor = tally.seats[len(tally.seats) - 1, output]
+        if not (clock.resting or anchor.answered):
+            enter_trial(committee, tally, lane, output, band)
+        if lane != FAR:
+            apportion(committee, output, anchor)
+
+
+@kernel
+def _compare(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, output: int, y: float) -> None:
+    """Notes how the members and their blends missed a measurement."""
+    scale, tried = stream.scales[count_inputs(stream) + output], committee.tried[lane, output]
+    origin, measured = committee.trial_origins[lane, output], scaled(scale, y)
+    weights = committee.far_weights[output] if lane == FAR else committee.weights[output, FORECAST]
+    blended = blend_run(committee, tally, weights, committee.confidence[lane, output], output, scaled(scale, origin))
+    error = (forecast_step(committee, tally, scale, output, step, blended) if scale.span else origin) - y
+    tried.values, tried.forecast = tried.values + 1, tried.forecast + error**2
+    if len(tally.seats) > len(weights):
+        free = mix(committee, tally, committee.band_weights[output], output, step, scale.span)
+        slack = tally.seats[len(weights), output].resolution / 2
+        note(tried, committee.products[lane, output], tally.sources, free, measured, scale.span, slack)
+    if lane != FAR:
+        for member in range(len(weights)):
+            committee.trial_errors[lane, output, step, member] = tally.answers[member] - measured
+        _score(committee.scores[output], error, origin - y)
+        if not stream.clock[0].resting:
+            _calibrate(committee.spreads[output, step], error**2)
+
+
+@kernel
+def _judge(stream: Stream, committee: Committee, tally: Tally, lane: int, step: int, values: Floats) -> None:
+    """Takes one lane's books past a sample. A long trial leaves the short horizons to the others."""
+    band = band_of(step)
     for output in range(len(committee.scores)):
-        s, errors = count_inputs(stream) + output, committee.trial_errors[lane, output, step]
+        s, tried = count_inputs(stream) + output, committee.tried[lane, output]
         if step == 0:
             committee.trial_origins[lane, output] = stream.signals[s].last
-        value, origin = values[s], committee.trial_origins[lane, output]
-        forecast = blend_run(committee, tally, stream.scales[s], output, False, origin)
-        measured = scaled(stream.scales[s], value)
-        for member in range(len(errors)):
-            errors[member] = 0.0 if math.isnan(value) else tally.answers[member] - measured
-        if not math.isnan(value):
-            _score(committee.scores[output], forecast - value, origin - value)
-            if not stream.clock[0].resting:
-                _calibrate(committee.spreads[output, step], forecast - value)
+            anchor = tally.seats[len(tally.seats) - 1, output]
+            tried.contested = anchor.settling > 0 and anchor.unsureness < SURE
+        if step == EDGES[band]:
+            tried.values, tried.forecast, tried.anchor, tried.free = 0, 0.0, 0.0, 0.0
+            for products in committee.products[lane, output]:
+                for source in range(len(products)):
+                    products[source] = 0.0
+        for member in range(committee.weights.shape[2] if lane != FAR else 0):
+            committee.trial_errors[lane, output, step, member] = 0.0
+        if lane != FAR or step >= HORIZON:
+            if not math.isnan(values[s]):
+                _compare(stream, committee, tally, lane, step, output, values[s])
+            if step + 1 == EDGES[band + 1]:
+                _close_band(stream, committee, tally, lane, output, band)
 
 
 @kernel
@@ -85,6 +134,20 @@ def _reweigh(committee: Committee, tally: Tally, lane: int, resting: bool) -> No
 
 
 @kernel
+def _far_step(committee: Committee, tally: Tally, age: int) -> int:
+    """The long trial's next step, or −1 between trials."""
+    trial, lone = committee.far_trial[0], len(tally.seats) == 1
+    if age == 0 or trial.age >= trial.length * (1 + LONE_REST * (lone and age >= SETTLED)):
+        trial.age, trial.length = 0, FAR_HORIZON
+        for output in range(len(committee.scores)):
+            copy(committee.far_weights[output], committee.weights[output, FORECAST])
+            settling = min(tally.seats[len(tally.seats) - 1, output].settling, float(EDGES[-1]))
+            trial.length = max(trial.length, EDGES[band_of(int(settling)) + 1])
+    trial.age += 1
+    return int(trial.age - 1 if trial.age <= trial.length else -1)
+
+
+@kernel
 def step_trials(stream: Stream, committee: Committee, roster: Roster, tally: Tally, values: Floats) -> None:
     """Takes the trials past one sample. Those of several members overlap in two lanes."""
     clock, lone = stream.clock[0], len(tally.seats) == 1
@@ -97,15 +160,21 @@ def step_trials(stream: Stream, committee: Committee, roster: Roster, tally: Tal
     if age == 0 and (clock.clean <= 0 or not dispatch.is_any_trained(roster)):
         return
     clock.trial_age += 1
-    for lane in range(1 if lone else LANES):
+    for lane in range(LANES):
         since = age - lane * (PERIOD // 2)
         k = since % LONE_PERIOD if lone and age >= SETTLED else since % PERIOD
-        if since < 0 or k >= HORIZON:
+        if lane == FAR:
+            k = _far_step(committee, tally, age) if clock.purpose == Purpose.STREAM else -1
+        elif since < 0 or k >= HORIZON or (lone and lane):
+            k = -1
+        if k < 0:
             continue
-        step = Step(lane, clock.tick, values[: count_inputs(stream)], values[:0], False)
+        cautious = committee.weights.shape[2] > 1 and k % (CAUTIOUS_EVERY if lane != FAR else FAR_HORIZON // 4) == 2
+        step = Step(lane, clock.tick, values[: count_inputs(stream)], values[:0], cautious)
         if k == 0:
             dispatch.fork(roster, stream, step, tally.seats)
         dispatch.run(roster, stream, step, tally.seats)
-        _compare(stream, committee, tally, lane, k, values)
-        if clock.learning and k == HORIZON - 1:
+        heed(tally.seats, committee.confidence[lane], k == 0, cautious)
+        _judge(stream, committee, tally, lane, k, values)
+        if clock.learning and k == HORIZON - 1 and lane != FAR:
             _reweigh(committee, tally, lane, clock.resting)
