@@ -20,7 +20,7 @@ from livesysid.core.runtime.forecast import Forecast, forecast
 from livesysid.core.runtime.loop import BREAK
 from livesysid.core.runtime.plan import plan_for
 from livesysid.core.runtime.replay import adopt, learn_late
-from livesysid.core.runtime.revising import Revision, withdraw
+from livesysid.core.runtime.revising import Revision, revise
 from livesysid.schema import limits
 from livesysid.schema.insight import Diagnostics, Linearization, Rules
 from livesysid.schema.process import ProcessModel
@@ -222,25 +222,14 @@ class Identifier:
         `behind` counts periods back from the newest sample, with those that `gaps` fills. `output` is an index.
         `previous` is what the model was given before. NaN is no value, so as a `value` it withdraws.
         """
-        engine, numbers = (
-            self._engine,
-            (as_array(name, x, [name])[:, 0] for name, x in (("value", value), ("previous", previous))),
-        )
+        numbers = as_array("value", value, ["value"])[:, 0], as_array("previous", previous, ["previous"])[:, 0]
         given = Revision(np.array(behind, np.int64, ndmin=1), np.array(output, np.int64, ndmin=1), *numbers)
         if len(set(map(len, given))) > 1 or (given.behind < 0).any():
             raise InputError("behind", "needs an entry for each value, and none below 0")
         if not np.isin(given.output, range(len(self.spec.outputs))).all():
             raise InputError("output", f"must count the outputs {self.spec.outputs} from 0")
         check_size("y", np.column_stack(given[2:]), ["value", "previous"])
-        given = given.where(given.ticks(engine) >= 0)
-        withdraw(engine, given)
-        new, marks = given.where(~np.isnan(given.value)), engine.stream.recent_marks
-        offsets = np.where(new.behind <= limits.LATE, marks["offset"][new.ticks(engine) % len(marks)], -1)
-        if (near := offsets >= 0).any():
-            first = int(offsets[near].min())
-            y = np.full((offsets.max() + 1 - first, len(self.spec.outputs)), np.nan)
-            y[offsets[near] - first, new.output[near]] = new.value[near]
-            self.measure(first, y)
+        revise(self._engine, given, self.measure)
 
     def _after(self, history: History | None) -> Engine:
         if history is None:

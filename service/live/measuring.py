@@ -8,7 +8,7 @@ from livesysid.service.errors import GoneError, StaleError
 from livesysid.service.live.batches import Floats
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
-from livesysid.service.store import late
+from livesysid.service.store import exclusions, late
 
 FEW_VALUES = 32
 """Values that are learned as quickly as other short jobs are done."""
@@ -23,6 +23,10 @@ async def _measure(state: State, measurement: Measurement) -> Measured:
     if start < state.head.first_offset:
         raise GoneError(f"Samples before {state.head.first_offset} are not stored.")
     y = {name: np.array(column, np.float64) for name, column in measurement.y.items()}
+    # Marking a stretch opens an epoch, so most sessions are spared the query.
+    for bad in await state.backend.database.look(exclusions.standing, state.head) if state.head.epoch else ():
+        if any(not np.isnan(c[max(bad.start - start, 0) : max(bad.stop - start, 0)]).all() for c in y.values()):
+            raise InputError("y", f"has a value for bad stretch {bad.id}, from offset {bad.start} up to {bad.stop}")
     try:
         learned = await _learn_and_commit(state, start, y)
     except InputError:

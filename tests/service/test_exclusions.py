@@ -51,6 +51,7 @@ def test_neither_a_retrain_nor_a_lab_result_brings_it_back(replica):
     before = api.state()
     send(api, {"y": ([2500], [0.5])})
     assert (stored(api)["y"]["y"][250], api.state()) == (0.5, before)
+    assert "bad stretch" in problem(api.post("measurements", json={"offset": 299, "y": {"y": 1}}), 422)["detail"]
     assert ok(api.post("retrain"))["samples"] == 400
 
 

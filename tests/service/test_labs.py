@@ -1,5 +1,7 @@
 """Lab results by their times: late, corrected and withdrawn."""
 
+import numpy as np
+
 from tests.service.harness import U, Y, batch, ok
 from tests.service.tags import on_grid, send, stored, timed, with_times
 
@@ -62,3 +64,17 @@ def test_results_from_silent_periods(replica):
     ok(api.post("/v1/sessions", json={"id": "copy", "source": "s"}))
     copy = stored(api, "copy")
     assert {t: y for t, y in zip(copy["t"], copy["y"]["y"], strict=True) if y} == {30: 1.5, 5040: 3}
+
+
+def test_a_result_from_far_back_lands_at_its_own_time_across_gaps_and_breaks(replica):
+    api, rng = replica(), np.random.default_rng(0)
+    t = 10 * np.cumsum(rng.choice([1, 5, 300], 1500, p=[0.97, 0.025, 0.005]))
+    for id in ("s", "on-time"):
+        timed(api, id, model={"kind": "process"})
+        first = 0 if id == "on-time" else 1
+        send(api, {"u": (t, U[:1500]), "y": (t[[100, 1400][first:]], [0.25, 0.5][first:])}, id, flush=True)
+    assert send(api, {"y": ([t[100] + 2], [0.25])})["lab_results"] == 1
+    late, on_time = api.state(), api.state("on-time")
+    names = [name for name in late if "output_blocks" in name]
+    assert names
+    assert [late[name] for name in names] == [on_time[name] for name in names]
