@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from livesysid.client import Samples, Session
-from livesysid.readings import Grid, Spelling, microseconds
+from livesysid.readings import Grid, ReadingError, Spelling, microseconds
 from livesysid.readings.messages import read_times
 from livesysid.readings.series import SECOND, Floats, Whole
 from livesysid.schema import limits
@@ -35,6 +35,14 @@ def send_labs(session: Session, labs: list[Lab]) -> tuple[int, int]:
     return receipt.lab_results, receipt.late
 
 
+def _microseconds(times: list[float | str]) -> Whole:
+    try:
+        return read_times(times, Spelling.SECONDS, "t")[0]
+    except ReadingError:
+        # Rows may have been posted with a zone and without.
+        return np.concatenate([read_times([t], Spelling.SECONDS, "t")[0] for t in times])
+
+
 class _Stored:
     """Samples since the latest declared break among them, before which time may have run another way."""
 
@@ -42,8 +50,7 @@ class _Stored:
         first = max([found.start, *found.restarts]) - found.start
         times = [t for t in (found.t or [])[first:] if t is not None]
         self.timed, self._grid = bool(times) and first + len(times) == len(found), grid
-        # Each is read alone, since rows may have been posted with a zone and without.
-        self.periods = grid.nearest(np.array([read_times([t], Spelling.SECONDS, "t")[0][0] for t in times], int))
+        self.periods = grid.nearest(_microseconds(times))
         self.y = np.column_stack(list(found.y.values()))[first:]
         self.u = np.array(list(found.u.values())).reshape(len(found.u), len(found)).T[first:]
 
@@ -69,8 +76,8 @@ class Overlap:
         self.old = 0
         """The file's samples that are no later than the stored ones."""
 
-    def compare(self, seconds: Floats, u: Floats, y: Floats) -> int:
-        """Returns how many of these samples are old."""
+    def compare(self, seconds: Floats, u: Floats, y: Floats, ending: bool) -> int:
+        """Returns how many of these samples are old. `ending` says that the file may end with them."""
         tail = self._tail
         old = int(np.searchsorted(self._grid.nearest(microseconds(seconds)), tail.periods[-1], "right"))
         ours, theirs = tail.rows(seconds[:old])
@@ -78,11 +85,11 @@ class Overlap:
         for votes, own, stored in zip(self._votes, (y, u), (tail.y, tail.u), strict=True):
             a, b = own[ours[whole]], stored[theirs[whole]]
             votes += (a == b).sum(), (~np.isnan(a + b)).sum()
-        self._note_labs(seconds[:old], y[:old])
+        self._note_labs(seconds[:old], y[:old], ending and old == len(y))
         self.old += old
         return old
 
-    def _note_labs(self, seconds: Floats, y: Floats) -> None:
+    def _note_labs(self, seconds: Floats, y: Floats, ending: bool) -> None:
         newest, half = float(self._grid.start(self._tail.periods[-1])) / SECOND, self._grid.sample_time / 2
         rows = np.flatnonzero((seconds >= newest - limits.LAB_AGE) & ~np.isnan(y).all(axis=1))
         if not len(rows):
@@ -92,8 +99,9 @@ class Overlap:
         ours, theirs = stored.rows(seconds)
         known[ours] = stored.y[theirs] if stored.timed else np.nan
         differs = (y != known) & ~np.isnan(y)
-        # A file's first sample may be made from only some of its readings, so it corrects nothing.
+        # A file's first and last samples may be made from only some of their readings, so they correct nothing.
         differs[0] &= np.isnan(known[0]) | (self.old > 0)
+        differs[-1] &= np.isnan(known[-1]) | (not ending)
         for row, output in np.argwhere(differs[rows]).tolist():
             self.labs.append(Lab(seconds[rows[row]], output, y[rows[row], output]))
 

@@ -92,7 +92,7 @@ class Sender:
             skipped = min(len(y), max(0, self._oldest - self._position))
             self._position += skipped
             if self._overlap and block.seconds is not None:
-                skipped = self._overlap.compare(block.seconds, u, y)
+                skipped = self._overlap.compare(block.seconds, u, y, block.progress == 1)
                 if skipped < len(y):
                     self.check_match()
                     self._overlap = None

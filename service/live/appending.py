@@ -1,5 +1,6 @@
 """A sample's way to the disk: compare with what is stored, learn, commit."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from livesysid.service.live import intake, pace
 from livesysid.service.live.batches import Floats, Table, as_table, by_name
 from livesysid.service.live.session import LiveSession
 from livesysid.service.live.state import State
-from livesysid.service.store import samples
+from livesysid.service.store import readings, samples
 from livesysid.service.store.heads import Head
 from livesysid.service.store.samples import Block, Records, Samples
 
@@ -71,16 +72,16 @@ async def _append(state: State, batch: Batch, key: int | None) -> Appended:
 
 async def _learn_and_commit(state: State, table: Table) -> Floats:
     backend, rows = state.backend, len(table.y)
-    if state.model.spec.sample_time and await intake.has_open_periods(state):
-        advice = 'Readings wait in open periods, which rows would pass over. Post {"flush": true} to /readings first.'
-        raise ConflictError(ProblemType.READINGS_OPEN, advice)
+    afresh = await intake.before_rows(state, table.restart)
     lesson, predicted = await state.learn(
         lambda model: model.learn(table.u, table.y, table.t, table.restart),
         backend.threads_for(_periods(table, state.model.spec.sample_time)),
         state.model.is_quick(rows, table.t),
     )
     small = table.u.size + table.y.size < SMALL_TABLE
-    await state.commit(lesson, *await backend.work.run_unless(small, _extended, state, table, predicted))
+    also = partial(readings.store, intake=afresh, rows=(), kept=None) if afresh else None
+    await state.commit(lesson, *await backend.work.run_unless(small, _extended, state, table, predicted), also=also)
+    state.intake = afresh or state.intake
     backend.metrics.samples.inc(rows)
     return predicted
 

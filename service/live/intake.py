@@ -9,6 +9,8 @@ from livesysid.core import InputError
 from livesysid.readings import Grid, Readings, Sampler, microseconds
 from livesysid.readings.series import NEVER, NO_READINGS, SECOND, Whole, distinct
 from livesysid.schema import limits
+from livesysid.schema.problem import ProblemType
+from livesysid.service.errors import ConflictError
 from livesysid.service.live.state import State
 from livesysid.service.store import readings, samples
 from livesysid.service.store.readings import Closed, Intake
@@ -37,11 +39,14 @@ async def stored(state: State) -> Intake:
     return state.intake
 
 
-async def has_open_periods(state: State) -> bool:
-    intake = await stored(state)
-    if not intake.sampler or intake.next_offset != state.head.next_offset:
-        return False
-    return Sampler.from_bytes(grid_of(state), intake.sampler).unlearned > 0
+async def before_rows(state: State, restart: bool) -> Intake | None:
+    """Refuses rows that would pass over open periods. Returns what must be committed with them, if anything."""
+    if state.model.spec.sample_time is None or not (intake := await stored(state)).sampler:
+        return None
+    if intake.next_offset == state.head.next_offset and Sampler.from_bytes(grid_of(state), intake.sampler).unlearned:
+        advice = 'Readings wait in open periods, which rows would pass over. Post {"flush": true} to /readings first.'
+        raise ConflictError(ProblemType.READINGS_OPEN, advice)
+    return intake._replace(sampler=b"", since=state.head.revision + 1, opening=-1) if restart else None
 
 
 async def resume(state: State) -> Resumed:

@@ -24,6 +24,7 @@ from livesysid.readings import (
 )
 from livesysid.readings.lines import Precision, from_lines
 from livesysid.readings.series import NEVER, SECOND, Floats, distinct
+from livesysid.schema import limits
 from livesysid.schema.readings import IntakeReport, ReadingBatch, Receipt
 from livesysid.service.errors import StaleError, TooLargeError
 from livesysid.service.live import intake, labs, recovery
@@ -39,6 +40,10 @@ FEW = 2_000
 """Readings that are quicker to sample than to hand to a thread."""
 LINE_BYTES = 10
 """The fewest that a reading takes in line protocol, near enough."""
+
+
+Expect = Callable[[int], None]
+"""Takes a share of the memory budget for this many more values, or refuses the request."""
 
 
 class Given(NamedTuple):
@@ -73,14 +78,14 @@ def refusals() -> Iterator[None]:
         raise InputError(error.field, error.message, error.row) from None
 
 
-async def post(session: LiveSession, batch: ReadingBatch) -> Receipt:
+async def post(session: LiveSession, batch: ReadingBatch, expect: Expect) -> Receipt:
     def read(signals: Sequence[str]) -> Given:
         return Given(*messages.from_batch(batch, signals), batch.flush, batch.restart)
 
-    return (await _run(session, read, sum(len(series.t) for series in batch.readings.values())))[0]
+    return (await _run(session, read, expect, sum(len(series.t) for series in batch.readings.values())))[0]
 
 
-async def write(session: LiveSession, body: bytes, precision: Precision, now: float) -> None:
+async def write(session: LiveSession, body: bytes, precision: Precision, now: float, expect: Expect) -> None:
     """Line protocol. The lines that can be read are kept, even if others are refused."""
 
     def read(signals: Sequence[str]) -> Given:
@@ -88,7 +93,7 @@ async def write(session: LiveSession, body: bytes, precision: Precision, now: fl
         fault = lines.fault and f"{lines.fault} Lines left out: {lines.refused:,}. All others are stored."
         return Given(lines.readings, Spelling.INSTANT, skipped=lines.skipped, fault=fault)
 
-    if fault := (await _run(session, read, len(body) // LINE_BYTES))[1]:
+    if fault := (await _run(session, read, expect, len(body) // LINE_BYTES))[1]:
         raise InputError("body", fault)
 
 
@@ -104,15 +109,25 @@ async def report(session: LiveSession) -> IntakeReport:
     return await session.run(operation)
 
 
-async def _run(session: LiveSession, read: Callable[[Sequence[str]], Given], size: int) -> tuple[Receipt, str | None]:
+async def _run(
+    session: LiveSession, read: Callable[[Sequence[str]], Given], expect: Expect, size: int
+) -> tuple[Receipt, str | None]:
     async def operation(state: State) -> tuple[Receipt, str | None]:
         spec = state.model.spec
         with refusals():
             resumed = await intake.resume(state)
             given = await state.backend.json_work.run_unless(size < FEW, read, spec.inputs + spec.outputs)
+            # One reading can make a whole sample, so a small request to a wide session can take much memory.
+            expect(min(_empty_cells(resumed.sampler, given.readings), limits.VALUES))
             return await _take(state, given, *resumed), given.fault
 
     return await session.run(operation, trusts=lambda _: True)
+
+
+def _empty_cells(sampler: Sampler, new: Readings) -> int:
+    grid = sampler.grid
+    periods = min(len(new), int(np.ptp(new.t) / grid.period) + 1) if len(new) else 0
+    return periods * (grid.inputs + grid.outputs) - len(new)
 
 
 async def _take(state: State, given: Given, own: Intake, sampler: Sampler) -> Receipt:

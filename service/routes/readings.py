@@ -32,7 +32,7 @@ _READINGS = examples(
 @router.post("/v1/sessions/{id}/readings", response_model=Receipt)
 async def post_readings(session: Live, reply: Reply, body: Annotated[ReadingBatch, _READINGS]) -> Response:
     """Each signal with its own times, in any order. They are durable before the reply, and a repeat changes nothing."""
-    receipt = await sampling.post(session, body)
+    receipt = await sampling.post(session, body, reply.expect)
     return await reply.acknowledge(receipt, len(receipt.t) + count(receipt.predicted))
 
 
@@ -43,12 +43,14 @@ async def get_readings(session: Live) -> IntakeReport:
 
 
 @router.post("/api/v2/write", include_in_schema=False)
-async def write_lines(request: Request, registry: Sessions, bucket: str, precision: Precision = "ns") -> Response:
+async def write_lines(
+    request: Request, registry: Sessions, reply: Reply, bucket: str, precision: Precision = "ns"
+) -> Response:
     now = time.time()
     try:
         text = await bodies.receive_lines(request.scope, request.receive)
         with registry.use(bucket) as session:
-            await sampling.write(session, text, precision, now)
+            await sampling.write(session, text, precision, now, reply.expect)
     except problems.EXPECTED as error:
         problem = problems.describe(error)
         # InfluxDB's clients show `code` and `message`.

@@ -11,6 +11,8 @@ RANDOM = np.random.default_rng(0)
 U = np.repeat(RANDOM.uniform(-1, 1, N // 75), 75)
 TRUE = 50 + 2 * lfilter([0, 0.05], [1, -0.95], U)
 LAB = np.where(np.arange(N) % EVERY == 0, TRUE + RANDOM.normal(0, 0.05, N), np.nan)
+HIGH = (TRUE > 50.8) & ~np.isnan(LAB)
+BIASED = LAB + 0.4 * HIGH
 
 
 def taught(y, kind="auto"):
@@ -19,31 +21,31 @@ def taught(y, kind="auto"):
     return model
 
 
-def changed(row, value, y=LAB):
-    return np.where(np.arange(N) == row, value, y)
-
-
 def numbers(model):
     """The gain and the time constant, and the widths of their intervals."""
     path = model.process().paths[0]
     return np.array([[x.value, x.upper - x.lower] for x in (path.gain, path.time_constant)]).T
 
 
-@pytest.fixture(scope="module")
-def clean():
-    return numbers(taught(LAB))
+def is_like(found, wanted):
+    return (np.abs(found[0] - wanted[0]) < 0.2 * wanted[1]).all() and np.allclose(found[1], wanted[1], rtol=0.2)
 
 
-@pytest.mark.parametrize("row", [1200, 5600, 5960])
 @pytest.mark.parametrize("withdrawn", [False, True])
-def test_a_wrong_value_leaves_no_mark_on_the_process_model(clean, row, withdrawn):
-    model = taught(changed(row, LAB[row] + 3))
-    model.revise([N - 1 - row], [0], [np.nan if withdrawn else LAB[row]], [LAB[row] + 3])
-    values, widths = numbers(model)
-    assert (np.abs(values - clean[0]) < 0.2 * clean[1]).all()
-    assert widths == pytest.approx(clean[1], rel=0.2)
-    assert model.predict([U[-1]]).y[0, 0] == pytest.approx(TRUE[-1], abs=0.15)
+def test_wrong_values_leave_no_mark_on_the_process_model(withdrawn):
+    right = np.where(HIGH & withdrawn, np.nan, LAB)
+    model, rows, clean = taught(BIASED), np.flatnonzero(HIGH), numbers(taught(right))
+    assert not is_like(numbers(model), clean)
+    model.revise(N - 1 - rows, np.zeros(len(rows)), right[rows], BIASED[rows])
+    assert is_like(numbers(model), clean)
     assert Identifier.from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
+
+
+@pytest.mark.parametrize("value", [np.nan, LAB[5960]])
+def test_the_estimate_lets_go_of_the_newest_value(value):
+    model = taught(np.where(np.arange(N) == 5960, LAB + 2, LAB))
+    model.revise([39], [0], [value], [LAB[5960] + 2])
+    assert model.predict([U[-1]]).y[0, 0] == pytest.approx(TRUE[-1], abs=0.15)
 
 
 def test_two_different_mistakes_end_in_the_same_process_model():
@@ -62,14 +64,14 @@ def test_results_that_all_come_long_after_their_inputs_give_a_model_at_once():
     assert numbers(model)[0] == pytest.approx([2, 19.5], rel=0.1)
 
 
-def test_a_frozen_model_stays_as_it_is_and_drops_the_value_once_it_learns(clean):
-    model = taught(changed(1200, 53))
+def test_a_frozen_model_stays_as_it_is_and_drops_the_values_once_it_learns():
+    model, rows = taught(BIASED), np.flatnonzero(HIGH)
     model.learning, before = False, numbers(model)
-    model.revise([N - 1201], [0], [np.nan], [53])
+    model.revise(N - 1 - rows, np.zeros(len(rows)), np.full(len(rows), np.nan), BIASED[rows])
     assert (numbers(model) == before).all()
     model.learning = True
     model.learn(np.full(50, U[-1]), np.full(50, np.nan))
-    assert numbers(model)[1] == pytest.approx(clean[1], rel=0.2)
+    assert is_like(numbers(model), numbers(taught(np.where(HIGH, np.nan, LAB))))
 
 
 def test_an_absurd_value_and_its_correction_spoil_no_block():

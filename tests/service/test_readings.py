@@ -124,6 +124,25 @@ def test_a_declared_break_lets_time_start_afresh_once(replica):
     assert (found["restarts"], found["y"]["y"]) == ([20], [*Y[:20], Y[0], 7, Y[2]])
 
 
+def test_rows_that_set_the_clock_back_leave_earlier_readings_behind(replica):
+    api = replica()
+    timed(api)
+    send(api, on_grid(0, 10), flush=True)
+    api.feed(10, 30, restart=True, **with_times(0, 20))
+    assert send(replica(), {"y": ([50], [Y[5]])})["lab_results"] == 1
+    assert stored(api)["y"]["y"] == [*Y[:15], Y[5], *Y[16:30]]
+
+
+def test_few_readings_that_make_many_values_take_their_share_of_the_budget(sqlite_url):
+    with running(sqlite_url) as api:
+        timed(api, inputs=[f"u{n}" for n in range(60)], lags={}, model={"kind": "process"})
+        sparse = body([("y", 10 * k, 1) for k in range(500)])
+        free, api.budget.free = api.budget.free, 2**20
+        problem(api.post("readings", json=sparse), 503)
+        api.budget.free = free
+        assert ok(api.post("readings", json=sparse))["accepted"] == 500
+
+
 @pytest.mark.parametrize(("zone", "other"), [("Z", ""), ("", "Z")])
 def test_times_keep_their_meaning_in_pages_and_csv(sqlite_url, zone, other):
     with running(sqlite_url) as api:
