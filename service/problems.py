@@ -51,6 +51,8 @@ _SOURCES = {"body", "query", "path", "header", "NewSession", "SessionFromSnapsho
 _BRANCHES = {
     "model": {"auto", "hfnn", "fnn", "dafm", "arx"},
     "learner": {"gradient", "stable", "kalman"},
+    "start": {"constrained-int", "str"},
+    "stop": {"constrained-int", "str"},
     "rate": {"constrained-float", "Rates"},
     "output_mean": {"constrained-int", "literal['all']"},
 }

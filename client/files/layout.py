@@ -15,6 +15,7 @@ HEAD_CELLS = 3_000
 """The layout is decided from the rows that hold about this many cells, and from no fewer than 100 rows."""
 HEAD_ROWS = 20_000
 """How far it looks for the first number."""
+_TIME = re.compile(r"\d.*\d:\d\d|\d{9}")
 
 _SUMMARY = re.compile(
     r"\W*(grand |sub-?)?(totals?|sum|summe|gesamt|totale|average|avg|mean|median|mittelwert|moyenne|min|minimum"
@@ -125,9 +126,11 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
         return len(numeric[k] & usual) > words and (labelled or not is_word(rows[k][0]))
 
     start = next((k for k in filled if looks_like_sample(k)), table[0])
-    header = given if options.header is not None else _named_header(rows, wanted, max(start, table[0]))
+    # The first readings of an export may have no number, and are still no header.
+    titles = [[] if k < start and _is_timed_like(row, rows[start]) else row for k, row in enumerate(rows)]
+    header = given if options.header is not None else _named_header(titles, wanted, max(start, table[0]))
     if header is None and options.header is None:
-        header = _likely_header(rows[:start], usual)
+        header = _likely_header(titles[:start], usual)
     if header is not None and header >= start:
         start = next((k for k in filled if k > header and looks_like_sample(k)), header + 1)
 
@@ -166,6 +169,11 @@ def find_layout(chunk: Chunk, wanted: Sequence[str], options: FileOptions, separ
         top=top,
         labels=set() if labelled else {row[0] for row in top if is_word(row[0])},
     )
+
+
+def _is_timed_like(row: Row, sample: Row) -> bool:
+    """Whether the row has a time where the sample has one."""
+    return any(_TIME.match(own.strip()) and _TIME.match(cell.strip()) for own, cell in zip(row, sample, strict=False))
 
 
 def _named_header(rows: list[Row], wanted: Sequence[str], start: int) -> int | None:

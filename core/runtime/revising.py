@@ -46,6 +46,8 @@ def _withdraw(engine: Engine, wrong: Revision) -> None:
             used = stream.recent_used[rows, s]
             believed, known = used[used == stream.recent[rows, s]], used[~np.isnan(used)]
             stream.signals["last"][s] = np.concatenate([stream.signals["last"][s : s + 1], known, believed])[-1]
+            if not len(believed) and stream.signals["seen"][s] <= np.sum(~np.isnan(wrong.previous[signals == s])):
+                stream.signals["seen"][s] = 0
 
 
 def _measure_recent(engine: Engine, new: Revision, measure: Callable[[int, Floats], object]) -> Revision:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from livesysid.core import Identifier, InputError
+from livesysid.core import Identifier, InputError, NotMeasuredError
 
 N, EVERY = 6000, 40
 RANDOM = np.random.default_rng(0)
@@ -46,6 +46,15 @@ def test_the_estimate_lets_go_of_the_newest_value(value):
     model = taught(np.where(np.arange(N) == 5960, LAB + 2, LAB))
     model.revise([39], [0], [value], [LAB[5960] + 2])
     assert model.predict([U[-1]]).y[0, 0] == pytest.approx(TRUE[-1], abs=0.15)
+
+
+def test_without_its_only_value_an_output_is_not_measured():
+    model = taught(np.where(np.arange(N) == 5990, 7, np.nan))
+    model.revise([9], [0], [np.nan], [7])
+    with pytest.raises(NotMeasuredError):
+        Identifier.from_bytes(model.to_bytes()).predict([0.0])
+    model.learn([0.0], [50.0])
+    assert model.predict([0.0]).y[0, 0] == 50
 
 
 def test_two_different_mistakes_end_in_the_same_process_model():

@@ -226,3 +226,12 @@ def test_following_reads_whole_lines_only_and_notices_a_new_file(tmp_path):
         path.write_text("t,temp\n")
         with pytest.raises(FileError, match="replaced"):
             more(b"")
+
+
+@pytest.mark.parametrize("first", [["NaN"], [""], ["I/O Timeout", "", "Bad Input"]])
+def test_an_export_whose_first_readings_have_no_number(tmp_path, first):
+    values = [*first, *range(len(first), 20)]
+    rows = [f"{tag},2026-03-14 08:00:{k:02},{v}\n" for tag in ("u", "y") for k, v in enumerate(values)]
+    (file := tmp_path / "export.csv").write_text("TagName,Timestamp,Value\n" + "".join(rows))
+    found = load(file, "u", "y", missing=["I/O Timeout", "Bad Input"])
+    assert_array_equal(found.values, [[NAN, NAN]] * len(first) + [[k, k] for k in range(len(first), 20)])
