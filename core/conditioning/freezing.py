@@ -68,6 +68,8 @@ def is_frozen(stream: Stream, output: int, value: float) -> bool:
     repeats.count += 1
     for s in range(count_inputs(stream) if repeats.count > 1 else 0):
         repeats.driven |= abs(stream.recent[clock.tick % RECENT, s] - stream.signals[s].last) > 0
+    # Between sparse results the inputs' changes go unseen here, which leaves it to `calm` to tell of them.
+    repeats.driven |= count_inputs(stream) > 0 and stream.signals[count_inputs(stream) + output].unmeasured > 0
     beyond = min(repeats.count - FEWEST, clock.tick - repeats.since - LEAST)
     unusual = repeats.runs > KNOWN and beyond >= UNUSUAL * repeats.usual and _is_inside(scale, value)
     moving = repeats.driven and clock.calm < clock.tick - repeats.since - LEAST // 2
